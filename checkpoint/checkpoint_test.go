@@ -17,7 +17,7 @@ import (
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/box"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
@@ -203,7 +203,7 @@ func TestALoadedGraphGrowsAndNamesItsSource(t *testing.T) {
 	x := g.Input("x", tensor.Float32, "n")
 	g.Scope("layer", func() { x.Mul(g.Var("w", g.Ones(tensor.Float32, 2))).Named("y") })
 	x.Round().WithGradient(func(_, dy *graph.Node) []*graph.Node { return []*graph.Node{dy} }, x).Named("rounded")
-	source := inside.Node(g.Lookup("layer/y")).Source()
+	source := graphir.Node(g.Lookup("layer/y")).Source()
 
 	g = load(t, save(t, start(t, g), nil)).Graph
 	x, y, rt := g.Lookup("x"), g.Lookup("layer/y"), start(t, g)
@@ -215,7 +215,7 @@ func TestALoadedGraphGrowsAndNamesItsSource(t *testing.T) {
 	_, err = rt.Eval(t.Context(), y, x.From(tensor.Of([]float32{1, 2, 3})))
 	expectError(t, err, graph.ErrShape, source)
 	expectError(t, graph.Grad(g.Lookup("rounded").Sum(), x)[0].Err(), graph.ErrGradient, "not saved")
-	if fresh := inside.Node(x.Neg()).Source(); fresh == source || !strings.HasPrefix(fresh, "checkpoint_test.go:") {
+	if fresh := graphir.Node(x.Neg()).Source(); fresh == source || !strings.HasPrefix(fresh, "checkpoint_test.go:") {
 		t.Errorf("a new node is from %q", fresh)
 	}
 }
@@ -235,7 +235,7 @@ func TestAValueIsStoredOnce(t *testing.T) {
 func TestHostCallsStayOutOfTheFile(t *testing.T) {
 	g := graph.New()
 	call := &ir.HostCall{Name: "AllReduce", Run: func(context.Context, *tensor.Tensor, []*tensor.Tensor) error { return nil }}
-	called := (*graph.Node)(box.Around(inside.Graph(g).Add(&ir.Node{Op: ir.Host, Type: tensor.Float32, Call: call})))
+	called := (*graph.Node)(box.Around(graphir.Graph(g).Add(&ir.Node{Op: ir.Host, Type: tensor.Float32, Call: call})))
 	w := g.Var("w", g.Zeros(tensor.Float32))
 	next := w.Add(called).Named("next")
 	rt := start(t, g)

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/elements"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/files/tensorbytes"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -45,9 +45,9 @@ func decodeGraph(text []byte, tensors map[string]*tensor.Tensor) (*graph.Graph, 
 		if err != nil {
 			return nil, nil, fmt.Errorf("func %q: %w", name, err)
 		}
-		funcs[name] = inside.WrapFunc(f)
+		funcs[name] = graphir.WrapFunc(f)
 	}
-	return inside.WrapGraph(d.graph), funcs, nil
+	return graphir.WrapGraph(d.graph), funcs, nil
 }
 
 func (d *decoder) node(o *object) (*ir.Node, error) {
@@ -189,7 +189,7 @@ func (d *decoder) constant(o *object) *tensor.Tensor {
 }
 
 func inlineTensor(dtype tensor.DType, shape []int, digits string) (*tensor.Tensor, error) {
-	size, err := elements.Size(dtype, shape)
+	size, err := tensorbytes.Size(dtype, shape)
 	if err != nil {
 		return nil, err
 	}
@@ -200,7 +200,7 @@ func inlineTensor(dtype tensor.DType, shape []int, digits string) (*tensor.Tenso
 	if int64(len(data)) != size {
 		return nil, fmt.Errorf("%v%v takes %d bytes, but the data has %d", dtype, shape, size, len(data))
 	}
-	return elements.Read(bytes.NewReader(data), dtype, shape, false)
+	return tensorbytes.Read(bytes.NewReader(data), dtype, shape, false)
 }
 
 func (d *decoder) function(o *object) (ir.Func, error) {

@@ -17,11 +17,11 @@ import (
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/naive"
-	"github.com/tadpole/tadpole/internal/suite"
-	"github.com/tadpole/tadpole/internal/suite/sample"
+	"github.com/tadpole/tadpole/internal/testing/naive"
+	"github.com/tadpole/tadpole/internal/testing/suite"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/tensor"
 	"github.com/tadpole/tadpole/tensorio"
 )
@@ -142,7 +142,7 @@ func tryGraph(text []byte, values tensors, length int) (runs int, err error) {
 	} else if err != nil {
 		return 0, fmt.Errorf("an error of no kind: %w", err)
 	}
-	e, err := encodeGraph(inside.Graph(g), loaded)
+	e, err := encodeGraph(graphir.Graph(g), loaded)
 	if err == nil {
 		maps.Copy(e.constants, values)
 		_, _, err = decodeGraph(e.text, e.constants)
@@ -167,8 +167,8 @@ func tryGraph(text []byte, values tensors, length int) (runs int, err error) {
 // smallGraphs cuts the kept graph into one for each named node, since edits to a short text more often leave it valid.
 func smallGraphs(t testing.TB) (texts [][]byte) {
 	c := load(t, "testdata/v1.checkpoint")
-	all := []ir.Func{inside.Func(c.Funcs["step"])}
-	for _, n := range inside.Graph(c.Graph).Nodes() {
+	all := []ir.Func{graphir.Func(c.Funcs["step"])}
+	for _, n := range graphir.Graph(c.Graph).Nodes() {
 		if n.Name() != "" && !strings.HasPrefix(n.Name(), "dtypes/") {
 			all = append(all, ir.Func{Outputs: []*ir.Node{n}})
 		}
@@ -214,7 +214,7 @@ func caseOf(g *graph.Graph, f graph.Func, length int) *sample.Case {
 	small := func(shape []int) bool {
 		return !slices.ContainsFunc(shape, func(d int) bool { return d > mostElements }) && array.Fits(shape, 8) && array.Count(shape) <= mostElements
 	}
-	c, record := &sample.Case{Graph: g, Outputs: slices.Compact(f.Outputs)}, inside.Func(f)
+	c, record := &sample.Case{Graph: g, Outputs: slices.Compact(f.Outputs)}, graphir.Func(f)
 	var inputs []*ir.Node
 	var feeds []array.Layout
 	for _, leaf := range slices.Concat(g.Inputs(), g.Vars()) {
@@ -231,12 +231,12 @@ func caseOf(g *graph.Graph, f graph.Func, length int) *sample.Case {
 		}
 		layout := array.RowMajor(shape)
 		c.Given = append(c.Given, sample.Given{Node: leaf, Value: ramp(leaf.DType(), shape), Placement: sample.Placement{Layout: layout, AtEnd: true}})
-		if n := inside.Node(leaf); n.Op == ir.Input {
+		if n := graphir.Node(leaf); n.Op == ir.Input {
 			inputs, feeds = append(inputs, n), append(feeds, layout)
 		}
 	}
 	for _, update := range record.Updates {
-		pair := inside.WrapFunc(ir.Func{Outputs: []*ir.Node{update.Var, update.Value}}).Outputs
+		pair := graphir.WrapFunc(ir.Func{Outputs: []*ir.Node{update.Var, update.Value}}).Outputs
 		c.Updates = append(c.Updates, sample.Update{Var: pair[0], Value: pair[1]})
 	}
 	nodes := ir.Needed(record)
@@ -254,6 +254,6 @@ func ramp(dtype tensor.DType, shape []int) *naive.Value {
 		data[i] = 1 + i%3
 	}
 	n := graph.New().Const(tensor.Strided(data, shape, array.RowMajor(shape).Strides)).Cast(dtype)
-	outputs, _, _ := naive.Run(ir.Func{Outputs: []*ir.Node{inside.Node(n)}}, nil)
+	outputs, _, _ := naive.Run(ir.Func{Outputs: []*ir.Node{graphir.Node(n)}}, nil)
 	return naive.Read(outputs[0].Tensor())
 }

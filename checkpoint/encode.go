@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/elements"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/files/tensorbytes"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 	"github.com/tadpole/tadpole/tensorio"
@@ -83,7 +83,7 @@ func encodeNodes(kept []*ir.Node, funcs map[string]ir.Func) (_ *encoder, err err
 func checkFuncs(g *ir.Graph, given map[string]graph.Func) (map[string]ir.Func, error) {
 	funcs := map[string]ir.Func{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		f := inside.Func(given[name])
+		f := graphir.Func(given[name])
 		if err := f.Check(g); err != nil {
 			return nil, fmt.Errorf("func %q: %w", name, err)
 		}
@@ -229,6 +229,6 @@ func (e *encoder) constant(n *ir.Node) members {
 		return members{"tensor": name}
 	}
 	var data strings.Builder
-	_ = elements.Write(hex.NewEncoder(&data), n.Value) // a Builder never fails
+	_ = tensorbytes.Write(hex.NewEncoder(&data), n.Value) // a Builder never fails
 	return members{"dtype": n.Type.String(), "shape": n.Value.Shape(), "data": data.String()}
 }

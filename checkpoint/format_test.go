@@ -16,12 +16,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/naive"
-	"github.com/tadpole/tadpole/internal/python"
-	"github.com/tadpole/tadpole/internal/suite"
-	"github.com/tadpole/tadpole/internal/suite/sample"
+	"github.com/tadpole/tadpole/internal/testing/naive"
+	"github.com/tadpole/tadpole/internal/testing/python"
+	"github.com/tadpole/tadpole/internal/testing/suite"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -91,7 +91,7 @@ func near(got, want *tensor.Tensor) bool {
 func TestKeptFilesUseEveryOpAndDType(t *testing.T) {
 	used := map[string]bool{ir.Host.String(): true}
 	for _, path := range keptFiles(t) {
-		for _, n := range inside.Graph(load(t, path).Graph).Nodes() {
+		for _, n := range graphir.Graph(load(t, path).Graph).Nodes() {
 			used[n.Op.String()], used[n.Type.String()] = true, true
 		}
 	}
@@ -164,7 +164,7 @@ func TestKeptFilesAreWrittenTheSameToday(t *testing.T) {
 
 // listing returns all that the later stages can learn of the nodes that f needs.
 func listing(f graph.Func) string {
-	record := inside.Func(f)
+	record := graphir.Func(f)
 	position := map[*ir.Node]int{}
 	var text strings.Builder
 	for i, n := range ir.Needed(record) {
@@ -197,7 +197,7 @@ func TestRandomGraphsComeBackTheSame(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := rapid.OneOf(sample.DAG(100), sample.Op(100)).Draw(t, "case")
 		f := c.Func()
-		e, err := encodeGraph(inside.Graph(c.Graph), funcs{"f": f})
+		e, err := encodeGraph(graphir.Graph(c.Graph), funcs{"f": f})
 		if err != nil {
 			t.Fatal(err)
 		}

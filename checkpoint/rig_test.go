@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/elements"
-	"github.com/tadpole/tadpole/internal/expect"
+	"github.com/tadpole/tadpole/internal/files/tensorbytes"
+	"github.com/tadpole/tadpole/internal/testing/expect"
 	"github.com/tadpole/tadpole/optim"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
@@ -73,7 +73,7 @@ func run(t testing.TB, rt *scheduler.Runtime, f graph.Func, times int) {
 
 func bitsOf(x *tensor.Tensor) string {
 	var data bytes.Buffer
-	_ = elements.Write(&data, x)
+	_ = tensorbytes.Write(&data, x)
 	return fmt.Sprintf("%v%v %x", x.DType(), x.Shape(), data.Bytes())
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/atomicfile"
+	"github.com/tadpole/tadpole/internal/files/atomicfile"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/variables"
 	"github.com/tadpole/tadpole/scheduler"

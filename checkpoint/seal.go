@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/tadpole/tadpole/internal/elements"
+	"github.com/tadpole/tadpole/internal/files/tensorbytes"
 	"github.com/tadpole/tadpole/tensorio"
 )
 
@@ -82,7 +82,7 @@ func checksum(f *tensorio.File) string {
 		for _, length := range t.Shape() {
 			number(length)
 		}
-		_ = elements.Write(hash, t) // a hash never fails
+		_ = tensorbytes.Write(hash, t) // a hash never fails
 	}
 	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// internal/suite holds the primitives to the naive evaluator. That cannot show that a composite is the right
+// internal/testing/suite holds the primitives to the naive evaluator. That cannot show that a composite is the right
 // mixture of them, so these values are worked out apart.
 
 func TestMagnitudesOfTheLowestIntegerAndNaN(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -156,7 +156,7 @@ func TestEveryDifferentiablePrimitiveIsDrawn(t *testing.T) {
 	drawn := map[ir.Op]bool{ir.TopK: true, ir.Bitcast: true, ir.Host: true}
 	for _, use := range differentiable() {
 		for seed := range uint64(4) {
-			for _, n := range inside.Graph(use(newDraw(seed)).Graph()).Nodes() {
+			for _, n := range graphir.Graph(use(newDraw(seed)).Graph()).Nodes() {
 				drawn[n.Op] = drawn[n.Op] || n.Type == f64
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/random"
+	"github.com/tadpole/tadpole/internal/numeric/random"
 	"github.com/tadpole/tadpole/tensor"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// The exact numbers are pinned in internal/suite, where every device meets them.
+// The exact numbers are pinned in internal/testing/suite, where every device meets them.
 func TestDrawsFollowTheirDistributions(t *testing.T) {
 	const in, out = 200, 100
 	key := graph.New().Key(5)

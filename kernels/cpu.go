@@ -8,30 +8,30 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 	"github.com/tadpole/tadpole/kernels/internal/vector"
 )
 
 // Emitters returns the CPU emitters that work on this machine, fastest first. It serves backends/cpu.
-func Emitters() []work.Emitter {
-	var emitters []work.Emitter
+func Emitters() []cpujob.Emitter {
+	var emitters []cpujob.Emitter
 	for _, isa := range simd.Available() {
-		emitters = append(emitters, work.Emitter(isa.Name()))
+		emitters = append(emitters, cpujob.Emitter(isa.Name()))
 	}
-	return append(emitters, work.Portable)
+	return append(emitters, cpujob.Portable)
 }
 
 // CPU compiles a step that is no host call. What the emitter cannot do falls to the portable one, and the
 // job's placement says why. It serves backends/cpu, and any goroutines may call it at once.
-func CPU(step *plan.Step, emitter work.Emitter) *work.Job {
+func CPU(step *plan.Step, emitter cpujob.Emitter) *cpujob.Job {
 	if step.Routine != nil {
 		return routineJob(step)
 	}
-	job := &work.Job{}
+	job := &cpujob.Job{}
 	var tasks []task
 	var emitters, sharing []string
 	for _, k := range step.Kernels {
@@ -40,7 +40,7 @@ func CPU(step *plan.Step, emitter work.Emitter) *work.Job {
 			job.Placement.Note = refusal.Error()
 		}
 		tasks, emitters, sharing = append(tasks, t), append(emitters, string(used)), append(sharing, t.Grid().String())
-		job.Parts = append(job.Parts, work.Part{Chunks: t.Grid().Chunks(), Cycles: t.Cycles(), Run: t.Run})
+		job.Parts = append(job.Parts, cpujob.Part{Chunks: t.Grid().Chunks(), Cycles: t.Cycles(), Run: t.Run})
 		job.ScratchBytes = max(job.ScratchBytes, t.ScratchBytes())
 		job.Placement.Chunks += t.Grid().Chunks()
 		job.Placement.Tiles = append(job.Placement.Tiles, t.Grid().Tile)
@@ -68,23 +68,23 @@ type task interface {
 	Grid() grid.Grid
 	Cycles() int64
 	ScratchBytes() int
-	Run(w *work.Worker, chunk int) (fault bool)
+	Run(w *cpujob.Worker, chunk int) (fault bool)
 	Source() string
 	Free()
 }
 
-func compile(k *loop.Kernel, buffers []*plan.Buffer, emitter work.Emitter) (t task, used work.Emitter, refusal error) {
-	if emitter == work.Portable {
-		return newPortableTask(k), work.Portable, nil
+func compile(k *loop.Kernel, buffers []*plan.Buffer, emitter cpujob.Emitter) (t task, used cpujob.Emitter, refusal error) {
+	if emitter == cpujob.Portable {
+		return newPortableTask(k), cpujob.Portable, nil
 	}
 	refusal = simd.Unavailable()
 	for _, isa := range simd.Available() {
-		if used = work.Emitter(isa.Name()); emitter == used || emitter == work.Fastest {
+		if used = cpujob.Emitter(isa.Name()); emitter == used || emitter == cpujob.Fastest {
 			if t, refusal = vector.Compile(k, buffers, isa); refusal == nil {
 				return t, used, nil
 			}
 			break
 		}
 	}
-	return newPortableTask(k), work.Portable, refusal
+	return newPortableTask(k), cpujob.Portable, refusal
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 	"github.com/tadpole/tadpole/kernels/internal/portable"
 )
@@ -38,7 +38,7 @@ func (t portableTask) Cycles() int64     { return t.cycles }
 func (t portableTask) ScratchBytes() int { return boxBytes + t.Program.ScratchBytes() }
 func (portableTask) Free()               {}
 
-func (t portableTask) Run(w *work.Worker, chunk int) bool {
+func (t portableTask) Run(w *cpujob.Worker, chunk int) bool {
 	corners := (*[2][64]int)(w.Scratch)
 	lo, hi := corners[0][:len(t.grid.Tile)], corners[1][:len(t.grid.Tile)]
 	t.grid.Box(chunk, lo, hi)

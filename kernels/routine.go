@@ -1,24 +1,24 @@
 package kernels
 
 import (
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 	"github.com/tadpole/tadpole/kernels/internal/routine"
 )
 
 // routineJob gives each phase of a routine a part, so that one ends before the next begins.
-func routineJob(step *plan.Step) *work.Job {
+func routineJob(step *plan.Step) *cpujob.Job {
 	program := routine.Compile(step.Routine, step.Buffers)
-	job := &work.Job{SharedBytes: program.SharedBytes(), ScratchBytes: program.ScratchBytes(), Free: func() {}}
+	job := &cpujob.Job{SharedBytes: program.SharedBytes(), ScratchBytes: program.ScratchBytes(), Free: func() {}}
 	var elements int64
 	for _, b := range step.Buffers {
 		elements += int64(b.Len())
 	}
 	for phase, chunks := range program.Phases() {
-		job.Parts = append(job.Parts, work.Part{
+		job.Parts = append(job.Parts, cpujob.Part{
 			Phase: phase, Chunks: chunks, Cycles: 2 * elements,
-			Run: func(w *work.Worker, chunk int) bool {
+			Run: func(w *cpujob.Worker, chunk int) bool {
 				return program.Run(w.Context, phase, chunk, w.Buffers, w.Shared, w.Scratch)
 			},
 		})

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -70,11 +70,11 @@ func checkMeans(count *graph.Node, means []*graph.Node) (failed *graph.Node) {
 	for i, x := range means {
 		switch operands := []*graph.Node{x}; {
 		case x.Err() != nil || count.Err() != nil || x.Graph() != count.Graph():
-			return inside.Refuse(append(operands, count), graph.ErrNode, "value %d or the count of rows is unusable", i)
+			return graphir.Refuse(append(operands, count), graph.ErrNode, "value %d or the count of rows is unusable", i)
 		case !ir.Floats.Has(x.DType()):
-			return inside.Refuse(operands, graph.ErrDType, "value %d must be a float; use Cast", i)
+			return graphir.Refuse(operands, graph.ErrDType, "value %d must be a float; use Cast", i)
 		case elements(x) < 0:
-			return inside.Refuse(operands, graph.ErrShape, "value %d must have a fixed shape", i)
+			return graphir.Refuse(operands, graph.ErrShape, "value %d must have a fixed shape", i)
 		}
 	}
 	return nil

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -21,8 +21,8 @@ type collective struct {
 
 // start builds the first call, on operands that are sound.
 func (c *collective) start(operands ...*graph.Node) *collective {
-	c.started = inside.Node(operands[0]).Graph.Add(&ir.Node{
-		Op: ir.Host, Type: tensor.Bool, Args: inside.Nodes(operands),
+	c.started = graphir.Node(operands[0]).Graph.Add(&ir.Node{
+		Op: ir.Host, Type: tensor.Bool, Args: graphir.Nodes(operands),
 		Call: &ir.HostCall{Name: c.name + " start", Ordered: true, Run: c.runStart},
 	})
 	c.title, c.source = fmt.Sprintf("collective %d, %s of", c.world.built.Add(1), c.name), c.started.Source()
@@ -31,7 +31,7 @@ func (c *collective) start(operands ...*graph.Node) *collective {
 
 // wait builds the second call, whose result has the elements of all the operands.
 func (c *collective) wait(t tensor.DType, shape []ir.Dim) *graph.Node {
-	return inside.WrapNode(c.started.Graph.Add(&ir.Node{
+	return graphir.WrapNode(c.started.Graph.Add(&ir.Node{
 		Op: ir.Host, Type: t, Shape: shape, Args: []*ir.Node{c.started},
 		Call: &ir.HostCall{Name: c.name + " wait", Ordered: true, Run: c.runWait},
 	}))

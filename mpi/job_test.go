@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/mpitest"
+	"github.com/tadpole/tadpole/internal/testing/mpitest"
 	"github.com/tadpole/tadpole/mpi"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -21,13 +21,13 @@ func (w *World) Share(x *graph.Node) *graph.Node {
 func (w *World) AllReduce(x *graph.Node) *graph.Node {
 	switch {
 	case x.Err() != nil || !ir.Numbers.Has(x.DType()):
-		return inside.Refuse([]*graph.Node{x}, graph.ErrDType, "it takes integers or floats; use Cast")
+		return graphir.Refuse([]*graph.Node{x}, graph.ErrDType, "it takes integers or floats; use Cast")
 	case w == nil:
 		return x
 	}
 	wire := wireType(x.DType())
 	c := &collective{world: w, name: "AllReduce", parcel: parcel{sum: wire}}
-	return c.start(x.Cast(wire)).wait(wire, inside.Node(x).Shape).Cast(x.DType())
+	return c.start(x.Cast(wire)).wait(wire, graphir.Node(x).Shape).Cast(x.DType())
 }
 
 // wireType returns the dtype in which MPI adds up a t.
@@ -45,12 +45,12 @@ func wireType(t tensor.DType) tensor.DType {
 func (w *World) Broadcast(x *graph.Node, root int) *graph.Node {
 	switch {
 	case x.Err() != nil || x.DType() == 0:
-		return inside.Refuse([]*graph.Node{x}, graph.ErrDType, "it needs a dtype; use Cast")
+		return graphir.Refuse([]*graph.Node{x}, graph.ErrDType, "it needs a dtype; use Cast")
 	case root < 0 || root >= w.Size():
-		return inside.Refuse([]*graph.Node{x}, graph.ErrValue, "the root is %d, but there are %d ranks", root, w.Size())
+		return graphir.Refuse([]*graph.Node{x}, graph.ErrValue, "the root is %d, but there are %d ranks", root, w.Size())
 	case w == nil:
 		return x
 	}
 	c := &collective{world: w, name: fmt.Sprint("Broadcast from ", root), parcel: parcel{root: root}}
-	return c.start(x).wait(x.DType(), inside.Node(x).Shape)
+	return c.start(x).wait(x.DType(), graphir.Node(x).Shape)
 }

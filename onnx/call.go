@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
 	"github.com/tadpole/tadpole/tensor"
@@ -107,9 +107,9 @@ func (c *call) single(i int) *graph.Node { return c.sound(c.input(i).Reshape()) 
 
 // dims returns the elements of x, which decide a shape. Floats are truncated.
 func (c *call) dims(x *graph.Node) []graph.Dim {
-	dims, err := c.folder.fold(inside.Node(c.sound(x.Cast(tensor.Int64))))
+	dims, err := c.folder.fold(graphir.Node(c.sound(x.Cast(tensor.Int64))))
 	c.check(err)
-	return mapped(dims, inside.WrapDim)
+	return mapped(dims, graphir.WrapDim)
 }
 
 // shape returns an input that holds something for each axis.

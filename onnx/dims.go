@@ -2,11 +2,11 @@ package onnx
 
 import (
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 )
 
-func fixed(n int) graph.Dim { return inside.WrapDim(ir.Fixed(n)) }
+func fixed(n int) graph.Dim { return graphir.WrapDim(ir.Fixed(n)) }
 
 // is reports whether d is known to be n.
 func is(d graph.Dim, n int) bool {

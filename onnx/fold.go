@@ -8,7 +8,7 @@ import (
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
@@ -70,7 +70,7 @@ func (f *folder) find(n *ir.Node) ([]ir.Dim, error) {
 	if isFloat(n.Type) { // it need not be whole, so the integer that comes from it is evaluated
 		return nil, nil
 	}
-	value, err := f.evaluate(inside.WrapNode(n).Cast(tensor.Int64))
+	value, err := f.evaluate(graphir.WrapNode(n).Cast(tensor.Int64))
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +153,7 @@ func (f *folder) evaluate(x *graph.Node) (*tensor.Tensor, error) {
 	if x.Err() != nil {
 		return nil, x.Err()
 	}
-	for _, n := range ir.Needed(ir.Func{Outputs: []*ir.Node{inside.Node(x)}}) {
+	for _, n := range ir.Needed(ir.Func{Outputs: []*ir.Node{graphir.Node(x)}}) {
 		shape, static := ir.StaticShape(n.Shape)
 		if !static || n.Op == ir.Input || n.Op == ir.Var || n.Op == ir.Host {
 			return nil, fmt.Errorf("%w: a shape depends on %s in a way that dims cannot express", ErrDynamic, n.Label())

@@ -11,7 +11,7 @@ import (
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/scheduler"
 )
@@ -74,12 +74,12 @@ func exercise(t *testing.T, data []byte) bool {
 	for _, v := range m.Inputs() {
 		dims := mapped(v.Shape, func(a Axis) int { return a.Length + 2*min(len(a.Name), 1) })
 		x := g.Input(v.Name, v.DType, dims)
-		if x.Err() != nil || isLarge(inside.Node(x)) {
+		if x.Err() != nil || isLarge(graphir.Node(x)) {
 			return false
 		}
 		inputs[v.Name], feeds[v.Name] = x, ir.TensorOf(newArray(v.DType, dims))
 	}
-	if _, err := m.Import(g, &Options{Inputs: inputs}); err != nil || slices.ContainsFunc(inside.Graph(g).Nodes(), isLarge) {
+	if _, err := m.Import(g, &Options{Inputs: inputs}); err != nil || slices.ContainsFunc(graphir.Graph(g).Nodes(), isLarge) {
 		return false
 	}
 	r, err := NewRunner(m, &scheduler.Options{Device: cpu.New(&cpu.Options{Workers: 1})})

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 )
 
@@ -41,19 +41,19 @@ func assumptionsBehind(measured []*ir.Node) []assumption {
 // guarded returns y with a check of each assumption that its plan would not make.
 // The check is a reshape, which costs a run nothing.
 func guarded(y *graph.Node, assumptions []assumption) *graph.Node {
-	if len(assumptions) == 0 || slices.Contains([]ir.Op{ir.Input, ir.Const, ir.Var}, inside.Node(y).Op) {
+	if len(assumptions) == 0 || slices.Contains([]ir.Op{ir.Input, ir.Const, ir.Var}, graphir.Node(y).Op) {
 		return y
 	}
 	planned, checked := map[*ir.Node]bool{}, map[string]bool{}
-	for _, n := range ir.Needed(ir.Func{Outputs: []*ir.Node{inside.Node(y)}}) {
+	for _, n := range ir.Needed(ir.Func{Outputs: []*ir.Node{graphir.Node(y)}}) {
 		planned[n] = true
 	}
-	g, shape := inside.Graph(y.Graph()), y.Shape()
+	g, shape := graphir.Graph(y.Graph()), y.Shape()
 	defer func(outer *ir.Site) { g.Origin = outer }(g.Origin)
 	for _, a := range assumptions {
 		if !planned[a.node] && !checked[a.gap.String()] {
 			checked[a.gap.String()], g.Origin = true, new(a.node.Site())
-			y = y.Reshape(product(shape).Add(inside.WrapDim(a.gap)))
+			y = y.Reshape(product(shape).Add(graphir.WrapDim(a.gap)))
 		}
 	}
 	return y.Reshape(shape)

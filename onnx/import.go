@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
 	"github.com/tadpole/tadpole/tensor"
@@ -60,7 +60,7 @@ type importer struct {
 }
 
 func (m *Model) importInto(g *graph.Graph, o Options) (*Nodes, error) {
-	if !inside.Graph(g).Made() {
+	if !graphir.Graph(g).Made() {
 		return nil, fmt.Errorf("%w: the graph is nil, or did not come from graph.New", graph.ErrNode)
 	}
 	if err := m.checkOps(); err != nil {
@@ -155,7 +155,7 @@ func (im *importer) addInputs(given map[string]*graph.Node) ([]*graph.Node, erro
 }
 
 func (im *importer) checkStandIn(v Value, x *graph.Node, bound map[string]int) error {
-	if err := inside.Graph(im.g).CheckOperands([]*ir.Node{inside.Node(x)}); err != nil {
+	if err := graphir.Graph(im.g).CheckOperands([]*ir.Node{graphir.Node(x)}); err != nil {
 		return fmt.Errorf("input %q: %w", v.Name, err)
 	}
 	lengths := mapped(x.Shape(), func(d graph.Dim) int {
@@ -219,7 +219,7 @@ func (im *importer) stored(t *schema.Tensor) (*graph.Node, error) {
 	if im.tensors[t] == nil {
 		return nil, unsupported("tensor %q has the element type %s", t.GetName(), dataTypeOf(int(t.GetDataType())).name)
 	}
-	return inside.WrapNode(inside.Graph(im.g).Add(&ir.Node{Op: ir.Const, Value: im.tensors[t]})), nil
+	return graphir.WrapNode(graphir.Graph(im.g).Add(&ir.Node{Op: ir.Const, Value: im.tensors[t]})), nil
 }
 
 // value returns the node for a name. Weights join the graph when they are first used.
@@ -239,7 +239,7 @@ func (im *importer) value(name string) (*graph.Node, error) {
 }
 
 func (im *importer) addNode(position int, n *schema.Node) error {
-	g := inside.Graph(im.g)
+	g := graphir.Graph(im.g)
 	// Exporters name nodes by their modules, such as /layers.0/linear1/MatMul.
 	modules, _ := path.Split(n.GetName())
 	site := ir.Site{
@@ -290,7 +290,7 @@ func (im *importer) nameOutputs() ([]*graph.Node, error) {
 }
 
 func (im *importer) scoped(name string) string {
-	if scope := inside.Graph(im.g).Scope; scope != "" {
+	if scope := graphir.Graph(im.g).Scope; scope != "" {
 		return scope + "/" + name
 	}
 	return name

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
 	"github.com/tadpole/tadpole/tensor"
@@ -97,7 +97,7 @@ func power(x, y *graph.Node) *graph.Node {
 
 // wholeConstant returns y if it is one whole number that the file holds.
 func wholeConstant(y *graph.Node) (ir.Dim, bool) {
-	if n := inside.Node(y); n.Op == ir.Const && ir.Product(n.Shape).Is(1) {
+	if n := graphir.Node(y); n.Op == ir.Const && ir.Product(n.Shape).Is(1) {
 		if values := wholeNumbers(n.Value); values != nil {
 			return values[0], true
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -13,7 +13,7 @@ import (
 // fromFront turns indices that count from the end of an axis into those that count from its front.
 // One that is out of range stays so.
 func fromFront(indices *graph.Node, length graph.Dim) *graph.Node {
-	source := inside.Node(indices)
+	source := graphir.Node(indices)
 	for source.Op.Row().Class == ir.View && source.Err == nil {
 		source = source.Args[0]
 	}

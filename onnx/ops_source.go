@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
 	"github.com/tadpole/tadpole/tensor"
@@ -59,7 +59,7 @@ func constantOfShape(c *call) *graph.Node {
 // measure returns the shape of an input whose elements the op does not use.
 func (c *call) measure(i int) []graph.Dim {
 	x := c.input(i)
-	c.measured = append(c.measured, inside.Node(x))
+	c.measured = append(c.measured, graphir.Node(x))
 	return x.Shape()
 }
 
@@ -95,7 +95,7 @@ func sequence(c *call) *graph.Node {
 	var count graph.Dim
 	if first != nil && last != nil && step != nil {
 		c.require(!step.Is(0), "the delta is 0")
-		count = inside.WrapDim(steps(last.Sub(*first), *step))
+		count = graphir.WrapDim(steps(last.Sub(*first), *step))
 	} else {
 		count = c.fractionalSteps(limit.Sub(start).Div(delta))
 	}
@@ -108,7 +108,7 @@ func sequence(c *call) *graph.Node {
 
 // wholeScalar returns x as a Dim, or nil if it is a float that is not known to be whole.
 func (c *call) wholeScalar(x *graph.Node) *ir.Dim {
-	dims, err := c.folder.fold(inside.Node(x))
+	dims, err := c.folder.fold(graphir.Node(x))
 	c.check(err)
 	if dims == nil {
 		return nil

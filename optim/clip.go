@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -15,7 +15,7 @@ import (
 func ClipByGlobalNorm(grads []*graph.Node, limit float64) (clipped []*graph.Node, norm *graph.Node) {
 	norm = globalNorm(grads)
 	if !(limit > 0) {
-		norm = inside.Refuse(grads, graph.ErrValue, "the limit is %v, but must be above 0", limit)
+		norm = graphir.Refuse(grads, graph.ErrValue, "the limit is %v, but must be above 0", limit)
 	}
 	if norm.Err() != nil {
 		return slices.Repeat([]*graph.Node{norm}, len(grads)), norm
@@ -31,12 +31,12 @@ func ClipByGlobalNorm(grads []*graph.Node, limit float64) (clipped []*graph.Node
 // globalNorm works in Float64, since the gradients that need clipping are those whose squares overflow.
 func globalNorm(grads []*graph.Node) *graph.Node {
 	if len(grads) == 0 {
-		return inside.Refuse(nil, graph.ErrNode, "there are no gradients")
+		return graphir.Refuse(nil, graph.ErrNode, "there are no gradients")
 	}
 	total := grads[0].Graph().Scalar(0)
 	for i, grad := range grads {
 		if !ir.Floats.Has(grad.DType()) {
-			return inside.Refuse(grads, graph.ErrDType, "gradient %d must hold floats", i)
+			return graphir.Refuse(grads, graph.ErrDType, "gradient %d must hold floats", i)
 		}
 		total = total.Add(grad.Cast(tensor.Float64).Square().Sum())
 	}

@@ -29,7 +29,7 @@ import (
 	"math"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -58,21 +58,21 @@ func build(scope string, vars, grads []*graph.Node, optimise func(*builder)) []g
 
 func checkGradients(vars, grads []*graph.Node) (failed *graph.Node) {
 	if len(vars) != len(grads) {
-		return inside.Refuse(nil, graph.ErrNode, "there are %d variables and %d gradients", len(vars), len(grads))
+		return graphir.Refuse(nil, graph.ErrNode, "there are %d variables and %d gradients", len(vars), len(grads))
 	}
 	listed := map[*graph.Node]bool{}
 	for i, v := range vars {
 		switch pair := []*graph.Node{v, grads[i]}; {
 		case v.Err() != nil || grads[i].Err() != nil || grads[i].Graph() != v.Graph():
-			return inside.Refuse(pair, graph.ErrNode, "variable %d or its gradient is unusable", i)
-		case inside.Node(v).Op != ir.Var:
-			return inside.Refuse(pair, graph.ErrNode, "%s is not a variable", inside.Node(v).Label())
+			return graphir.Refuse(pair, graph.ErrNode, "variable %d or its gradient is unusable", i)
+		case graphir.Node(v).Op != ir.Var:
+			return graphir.Refuse(pair, graph.ErrNode, "%s is not a variable", graphir.Node(v).Label())
 		case listed[v]:
-			return inside.Refuse(pair, graph.ErrNode, "variable %q is listed twice", v.Name())
+			return graphir.Refuse(pair, graph.ErrNode, "variable %q is listed twice", v.Name())
 		case !ir.Floats.Has(v.DType()) || grads[i].DType() != v.DType():
-			return inside.Refuse(pair, graph.ErrDType, "variable %q and its gradient must be floats of one dtype", v.Name())
-		case !ir.MayEqual(inside.Node(v).Shape, inside.Node(grads[i]).Shape):
-			return inside.Refuse(pair, graph.ErrShape, "variable %q and its gradient must have one shape", v.Name())
+			return graphir.Refuse(pair, graph.ErrDType, "variable %q and its gradient must be floats of one dtype", v.Name())
+		case !ir.MayEqual(graphir.Node(v).Shape, graphir.Node(grads[i]).Shape):
+			return graphir.Refuse(pair, graph.ErrShape, "variable %q and its gradient must have one shape", v.Name())
 		}
 		listed[v] = true
 	}
@@ -101,13 +101,13 @@ func (b *builder) setting(name string, given *graph.Node, valid span) *graph.Nod
 	case given == nil:
 		return nil
 	case given.Err() != nil || given.Graph() != b.g:
-		failed = inside.Refuse([]*graph.Node{b.vars[0], given}, graph.ErrNode, "%s is unusable", name)
+		failed = graphir.Refuse([]*graph.Node{b.vars[0], given}, graph.ErrNode, "%s is unusable", name)
 	case given.Rank() != 0:
-		failed = inside.Refuse(operands, graph.ErrShape, "%s must be a scalar", name)
+		failed = graphir.Refuse(operands, graph.ErrShape, "%s must be a scalar", name)
 	case given.DType() != 0 && !ir.Floats.Has(given.DType()):
-		failed = inside.Refuse(operands, graph.ErrDType, "%s must be a float", name)
+		failed = graphir.Refuse(operands, graph.ErrDType, "%s must be a float", name)
 	case known && !valid.has(number):
-		failed = inside.Refuse(nil, graph.ErrValue, "%s is %v, but must be %s", name, number, valid.text)
+		failed = graphir.Refuse(nil, graph.ErrValue, "%s is %v, but must be %s", name, number, valid.text)
 	default:
 		return given.Cast(tensor.Float64)
 	}
@@ -121,7 +121,7 @@ func (b *builder) settingOr(name string, given *graph.Node, valid span, fallback
 
 func (b *builder) rate(given *graph.Node) *graph.Node {
 	if given == nil {
-		b.refuse(inside.Refuse(nil, graph.ErrNode, "Rate is required"))
+		b.refuse(graphir.Refuse(nil, graph.ErrNode, "Rate is required"))
 	}
 	return b.setting("Rate", given, nonNegative)
 }
@@ -196,7 +196,7 @@ func overRoot(x, square, epsilon *graph.Node) *graph.Node {
 
 // literal returns the value of an untyped number.
 func literal(x *graph.Node) (value float64, known bool) {
-	switch n := inside.Node(x); {
+	switch n := graphir.Node(x); {
 	case x.Err() != nil || n.Op != ir.Const || n.Untyped == nil:
 		return 0, false
 	case n.Untyped.Int != nil:

@@ -2,7 +2,7 @@ package optim
 
 import (
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -27,7 +27,7 @@ func (o SGD) Updates(vars, grads []*graph.Node) []graph.Update {
 		momentum := b.setting("Momentum", o.Momentum, fraction)
 		weightDecay := b.setting("WeightDecay", o.WeightDecay, nonNegative)
 		if o.Nesterov && momentum == nil {
-			b.refuse(inside.Refuse(nil, graph.ErrNode, "Nesterov needs a Momentum"))
+			b.refuse(graphir.Refuse(nil, graph.ErrNode, "Nesterov needs a Momentum"))
 		}
 		b.assignEach(func(p parameter) *graph.Node {
 			move := p.penalised(weightDecay)

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -22,10 +22,10 @@ func (s StepDecay) At(step *graph.Node) *graph.Node {
 	case t.Err() != nil:
 		return t
 	case !nonNegative.has(s.Rate) || !nonNegative.has(s.Factor):
-		return inside.Refuse([]*graph.Node{step}, graph.ErrValue,
+		return graphir.Refuse([]*graph.Node{step}, graph.ErrValue,
 			"Rate is %v and Factor %v, but both must be %s", s.Rate, s.Factor, nonNegative.text)
 	case s.Every < 1:
-		return inside.Refuse([]*graph.Node{step}, graph.ErrValue, "Every is %d, but must be at least 1", s.Every)
+		return graphir.Refuse([]*graph.Node{step}, graph.ErrValue, "Every is %d, but must be at least 1", s.Every)
 	}
 	return g.Scalar(s.Factor).Pow(t.Div(g.Int(int64(s.Every))).Floor()).Mul(g.Scalar(s.Rate))
 }
@@ -54,10 +54,10 @@ func (s WarmupCosine) At(step *graph.Node) *graph.Node {
 	case t.Err() != nil:
 		return t
 	case !nonNegative.has(s.Rate) || !nonNegative.has(s.Final):
-		return inside.Refuse([]*graph.Node{step}, graph.ErrValue,
+		return graphir.Refuse([]*graph.Node{step}, graph.ErrValue,
 			"Rate is %v and Final %v, but both must be %s", s.Rate, s.Final, nonNegative.text)
 	case s.Warmup < 0 || s.Steps <= s.Warmup:
-		return inside.Refuse([]*graph.Node{step}, graph.ErrValue,
+		return graphir.Refuse([]*graph.Node{step}, graph.ErrValue,
 			"Warmup is %d and Steps %d, but 0 <= Warmup < Steps must hold", s.Warmup, s.Steps)
 	}
 	warmup, one := g.Int(int64(s.Warmup)), g.Scalar(1)
@@ -71,9 +71,9 @@ func (s WarmupCosine) At(step *graph.Node) *graph.Node {
 func stepsSoFar(step *graph.Node) *graph.Node {
 	switch {
 	case step.Rank() != 0:
-		return inside.Refuse([]*graph.Node{step}, graph.ErrShape, "the step must be a scalar")
+		return graphir.Refuse([]*graph.Node{step}, graph.ErrShape, "the step must be a scalar")
 	case step.DType() != 0 && !ir.Integers.Has(step.DType()):
-		return inside.Refuse([]*graph.Node{step}, graph.ErrDType, "the step must be an integer")
+		return graphir.Refuse([]*graph.Node{step}, graph.ErrDType, "the step must be an integer")
 	}
 	return step.Cast(tensor.Int64).Cast(tensor.Float64)
 }

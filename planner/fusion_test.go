@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
@@ -221,7 +221,7 @@ func TestAProductWithTooManyTermsIsRefused(t *testing.T) {
 	s := newSketch()
 	side := 1 << (11 + 11*(^uint(0)>>63)) // whose cube overflows an int
 	square := s.floats(1, 1).BroadcastTo(side, side)
-	s.request.Func.Outputs = []*ir.Node{inside.Node(square.MatMul(square))}
+	s.request.Func.Outputs = []*ir.Node{graphir.Node(square.MatMul(square))}
 	if _, err := planner.Make(&s.request); !errors.Is(err, graph.ErrShape) {
 		t.Errorf("got %v, want a shape error", err)
 	}

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels"
 )
 
@@ -95,7 +95,7 @@ func TestEachKindRunsItsOwnLoop(t *testing.T) {
 				t.Fatalf("got %v with vectors %v\n%v", k.Kind, k.Vectors, text)
 			}
 			for _, emitter := range kernels.Emitters() {
-				if emitter == work.Portable {
+				if emitter == cpujob.Portable {
 					continue
 				}
 				listing := emitted(step, emitter)
@@ -116,7 +116,7 @@ func TestEachKindRunsItsOwnLoop(t *testing.T) {
 	}
 }
 
-func emitted(step *plan.Step, emitter work.Emitter) string {
+func emitted(step *plan.Step, emitter cpujob.Emitter) string {
 	job := kernels.CPU(step, emitter)
 	defer job.Free()
 	return job.Placement.Source()

@@ -6,8 +6,8 @@ import (
 
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/numeric/random"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/random"
 	"github.com/tadpole/tadpole/tensor"
 )
 

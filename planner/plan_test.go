@@ -7,7 +7,7 @@ import (
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/box"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/planner"
@@ -30,7 +30,7 @@ func (s *sketch) newName() string {
 
 func (s *sketch) typed(t tensor.DType, dims ...int) *graph.Node {
 	n := s.Input(s.newName(), t, dims)
-	s.request.Inputs = append(s.request.Inputs, inside.Node(n))
+	s.request.Inputs = append(s.request.Inputs, graphir.Node(n))
 	s.request.Feeds = append(s.request.Feeds, array.RowMajor(dims))
 	return n
 }
@@ -44,12 +44,12 @@ func (s *sketch) variable(name string, dims ...int) *graph.Node {
 }
 
 func (s *sketch) update(v, value *graph.Node) {
-	s.request.Func.Updates = append(s.request.Func.Updates, ir.Update{Var: inside.Node(v), Value: inside.Node(value)})
+	s.request.Func.Updates = append(s.request.Func.Updates, ir.Update{Var: graphir.Node(v), Value: graphir.Node(value)})
 }
 
 func (s *sketch) fetch(outputs []*graph.Node) {
 	for _, n := range outputs {
-		s.request.Func.Outputs = append(s.request.Func.Outputs, inside.Node(n))
+		s.request.Func.Outputs = append(s.request.Func.Outputs, graphir.Node(n))
 	}
 }
 

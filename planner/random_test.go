@@ -7,8 +7,8 @@ import (
 
 	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/suite"
-	"github.com/tadpole/tadpole/internal/suite/sample"
+	"github.com/tadpole/tadpole/internal/testing/suite"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/planner"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -13,7 +13,7 @@ import (
 // Eval computes n on the CPU, from the feeds among args, and leaves nothing behind. It plans anew on
 // every call, and refuses a node that reads a variable: for either, use a Runtime.
 func Eval(ctx context.Context, n *graph.Node, args ...graph.Arg) (*tensor.Tensor, error) {
-	output := inside.Node(n)
+	output := graphir.Node(n)
 	var g *ir.Graph
 	if output != nil {
 		g = output.Graph
@@ -42,7 +42,7 @@ func (r *Runtime) Eval(ctx context.Context, n *graph.Node, args ...graph.Arg) (*
 	if e == nil {
 		return nil, errNoRuntime
 	}
-	return e.eval(ctx, inside.Node(n), args)
+	return e.eval(ctx, graphir.Node(n), args)
 }
 
 func (e *engine) eval(ctx context.Context, output *ir.Node, args []graph.Arg) (*tensor.Tensor, error) {

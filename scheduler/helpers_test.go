@@ -14,8 +14,8 @@ import (
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/device"
-	"github.com/tadpole/tadpole/internal/expect"
 	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/internal/testing/expect"
 	"github.com/tadpole/tadpole/tensor"
 )
 

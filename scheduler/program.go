@@ -11,7 +11,7 @@ import (
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/device"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/planner"
@@ -35,7 +35,7 @@ func (r *Runtime) Compile(f graph.Func) (*Program, error) {
 		return nil, err
 	}
 	defer e.leave()
-	fn := inside.Func(f)
+	fn := graphir.Func(f)
 	if err := fn.Check(e.graph); err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (p *Program) begin(ctx context.Context, call string, args []graph.Arg) (*fr
 	f := p.engine.frames.get()
 	f.call = call
 	for i := range args {
-		f.args = append(f.args, *inside.Arg(&args[i]))
+		f.args = append(f.args, *graphir.Arg(&args[i]))
 	}
 	return f, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/device"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/internal/variables"
@@ -59,7 +59,7 @@ func New(g *graph.Graph, o *Options) *Runtime {
 	if o == nil {
 		o = new(Options)
 	}
-	e := newEngine(inside.Graph(g), *o)
+	e := newEngine(graphir.Graph(g), *o)
 	return (*Runtime)(box.New[variables.Store](e))
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/device"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 )
 
@@ -40,7 +40,7 @@ func (f *frame) leaveShortcut(args []graph.Arg) {
 	}
 	s := &shortcut{feeds: len(b.Feeds), results: len(b.Results), variables: b.Variables}
 	for i := range args {
-		arg := inside.Arg(&args[i])
+		arg := graphir.Arg(&args[i])
 		a := ir.ArrayOf(arg.Tensor)
 		slot := slices.Index(b.Results, a)
 		if !arg.Into {

@@ -7,14 +7,14 @@ import (
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/device"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
 
 // Get returns a copy of the variable's value. It waits for a run that is making updates.
 func (r *Runtime) Get(v *graph.Node) (*tensor.Tensor, error) {
-	values, err := r.engine().Read(context.Background(), []*ir.Node{inside.Node(v)})
+	values, err := r.engine().Read(context.Background(), []*ir.Node{graphir.Node(v)})
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +24,7 @@ func (r *Runtime) Get(v *graph.Node) (*tensor.Tensor, error) {
 // Set gives the variable a copy of value, which has the variable's dtype and shape and any layout.
 // It waits for the runs that are using variables. A variable that is set first is never initialised.
 func (r *Runtime) Set(v *graph.Node, value *tensor.Tensor) error {
-	return r.engine().Replace(context.Background(), []*ir.Node{inside.Node(v)}, []*tensor.Tensor{value})
+	return r.engine().Replace(context.Background(), []*ir.Node{graphir.Node(v)}, []*tensor.Tensor{value})
 }
 
 // Graph implements variables.Store.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/tensor"
@@ -145,7 +145,7 @@ func TestReplaceChangesAllOrNothing(t *testing.T) {
 	g := graph.New()
 	a, b, c := g.Var("a", g.Const(vector(1))), g.Var("b", g.Const(vector(2))), g.Var("c", g.Const(vector(3)))
 	r := open(t, g, o)
-	store, vars := r.engine(), []*ir.Node{inside.Node(a), inside.Node(b), inside.Node(c)}
+	store, vars := r.engine(), []*ir.Node{graphir.Node(a), graphir.Node(b), graphir.Node(c)}
 	good := []*tensor.Tensor{vector(4), vector(5), vector(6)}
 	variableHolds(t, r, a, 1)
 

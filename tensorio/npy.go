@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tadpole/tadpole/internal/elements"
+	"github.com/tadpole/tadpole/internal/files/tensorbytes"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -91,7 +91,7 @@ func readNPYHeader(r io.Reader, size int64) (*npyArray, error) {
 		return a, nil //nolint:nilerr // the header is sound, and Inspect reports it
 	}
 	var err error
-	if a.bytes, err = elements.Size(a.DType, a.Shape); err != nil {
+	if a.bytes, err = tensorbytes.Size(a.DType, a.Shape); err != nil {
 		return nil, errorf(ErrFormat, "%w", err)
 	}
 	if err = checkSize(a.bytes, size-a.offset); err != nil && a.bytes < size-a.offset {
@@ -103,7 +103,7 @@ func readNPYHeader(r io.Reader, size int64) (*npyArray, error) {
 // setType takes a type string, such as "<f4".
 func (a *npyArray) setType(descr string) {
 	code := descr
-	a.bigEndian = elements.HostIsBigEndian
+	a.bigEndian = tensorbytes.HostIsBigEndian
 	if descr != "" && strings.IndexByte("<>|=", descr[0]) >= 0 {
 		code = descr[1:]
 		a.bigEndian = descr[0] == '>' || descr[0] != '<' && a.bigEndian
@@ -123,11 +123,11 @@ func (a *npyArray) setType(descr string) {
 
 func (a *npyArray) read(r io.Reader) (*tensor.Tensor, error) {
 	if !a.fortran {
-		return elements.Read(r, a.DType, a.Shape, a.bigEndian)
+		return tensorbytes.Read(r, a.DType, a.Shape, a.bigEndian)
 	}
 	reversed := slices.Clone(a.Shape)
 	slices.Reverse(reversed)
-	t, err := elements.Read(r, a.DType, reversed, a.bigEndian)
+	t, err := tensorbytes.Read(r, a.DType, reversed, a.bigEndian)
 	if err != nil {
 		return nil, err
 	}
@@ -175,5 +175,5 @@ func writeNPY(w io.Writer, t *tensor.Tensor) error {
 	if _, err := w.Write(append(header, text...)); err != nil {
 		return err
 	}
-	return elements.Write(w, t)
+	return tensorbytes.Write(w, t)
 }

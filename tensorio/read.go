@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tadpole/tadpole/internal/host"
+	"github.com/tadpole/tadpole/internal/device/host"
 	"github.com/tadpole/tadpole/internal/units"
 	"github.com/tadpole/tadpole/tensor"
 )

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tadpole/tadpole/internal/array"
-	"github.com/tadpole/tadpole/internal/elements"
+	"github.com/tadpole/tadpole/internal/files/tensorbytes"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -85,7 +85,7 @@ func (s span) entry(data io.Reader) (entry, error) {
 		return e, nil
 	}
 	dtype := tensor.DType(code)
-	size, err := elements.Size(dtype, s.Shape)
+	size, err := tensorbytes.Size(dtype, s.Shape)
 	if err != nil {
 		return e, errorf(ErrFormat, "%w", err)
 	}
@@ -93,7 +93,7 @@ func (s span) entry(data io.Reader) (entry, error) {
 		return e, errorf(ErrFormat, "%v%v takes %d bytes, but the header gives it %d", dtype, s.Shape, size, given)
 	}
 	e.DType, e.bytes = dtype, size
-	e.read = func() (*tensor.Tensor, error) { return elements.Read(data, dtype, s.Shape, false) }
+	e.read = func() (*tensor.Tensor, error) { return tensorbytes.Read(data, dtype, s.Shape, false) }
 	return e, nil
 }
 
@@ -169,7 +169,7 @@ func safetensorsEncoder(f *File, names []string) (encoder, error) {
 			return err
 		}
 		for _, name := range names {
-			if err := elements.Write(w, f.Tensors[name]); err != nil {
+			if err := tensorbytes.Write(w, f.Tensors[name]); err != nil {
 				return err
 			}
 		}
@@ -188,7 +188,7 @@ func safetensorsHeader(f *File, names []string) ([]byte, error) {
 	var end int64
 	for _, name := range names {
 		t := f.Tensors[name]
-		size, err := elements.Size(t.DType(), t.Shape())
+		size, err := tensorbytes.Size(t.DType(), t.Shape())
 		switch {
 		case err != nil:
 			return nil, inTensor(name, err)

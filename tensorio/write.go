@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tadpole/tadpole/internal/atomicfile"
+	"github.com/tadpole/tadpole/internal/files/atomicfile"
 	"github.com/tadpole/tadpole/tensor"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tadpole/tadpole/internal/python"
+	"github.com/tadpole/tadpole/internal/testing/python"
 	"github.com/tadpole/tadpole/tensor"
 	"github.com/tadpole/tadpole/tensorio"
 )

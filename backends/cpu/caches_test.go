@@ -7,24 +7,24 @@ import (
 
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/backends/cpu"
-	"github.com/tadpole/tadpole/internal/suite"
-	"github.com/tadpole/tadpole/internal/suite/sample"
-	"github.com/tadpole/tadpole/internal/work"
+	"github.com/tadpole/tadpole/internal/device/cpujob"
+	"github.com/tadpole/tadpole/internal/testing/suite"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/kernels"
 	"github.com/tadpole/tadpole/tensor"
 )
 
 func shrinkCaches(t *testing.T) {
-	usual := work.Tuning
-	t.Cleanup(func() { work.Tuning = usual })
-	work.Tuning = work.Thresholds{Near: 128, Stream: 1, Outbox: 200, Call: 512}
+	usual := cpujob.Tuning
+	t.Cleanup(func() { cpujob.Tuning = usual })
+	cpujob.Tuning = cpujob.Thresholds{Near: 128, Stream: 1, Outbox: 200, Call: 512}
 }
 
 // With caches of a few lines, the suite's tensors are prefetched, read in slabs and streamed through outboxes.
 func TestSuiteBeyondTheCaches(t *testing.T) {
 	shrinkCaches(t)
 	for _, emitter := range kernels.Emitters() {
-		if emitter == work.Portable {
+		if emitter == cpujob.Portable {
 			continue
 		}
 		t.Run(string(emitter), func(t *testing.T) {

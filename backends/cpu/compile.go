@@ -5,16 +5,16 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels"
 )
 
 // compile returns each step's job. The layers of a model are mostly alike, and share their code.
-func (s *session) compile(steps []*plan.Step) []*work.Job {
+func (s *session) compile(steps []*plan.Step) []*cpujob.Job {
 	const worthAGoroutine = 4 // steps
 	firstLike, distinct := findAlike(steps)
-	jobs := make([]*work.Job, len(steps))
+	jobs := make([]*cpujob.Job, len(steps))
 	compileEvery := func(first, stride int) {
 		for i := first; i < len(distinct); i += stride {
 			jobs[distinct[i]] = kernels.CPU(steps[distinct[i]], s.emitter)

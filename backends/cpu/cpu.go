@@ -10,9 +10,9 @@ import (
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/device"
-	"github.com/tadpole/tadpole/internal/host"
+	"github.com/tadpole/tadpole/internal/device/cpujob"
+	"github.com/tadpole/tadpole/internal/device/host"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels"
 )
 
@@ -35,12 +35,12 @@ func New(o *Options) *backends.Device {
 		o = &Options{}
 	}
 	if o.Portable {
-		return newDevice(o.Workers, work.Portable)
+		return newDevice(o.Workers, cpujob.Portable)
 	}
-	return newDevice(o.Workers, work.Fastest)
+	return newDevice(o.Workers, cpujob.Fastest)
 }
 
-func newDevice(workers int, emitter work.Emitter) *backends.Device {
+func newDevice(workers int, emitter cpujob.Emitter) *backends.Device {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
@@ -49,11 +49,11 @@ func newDevice(workers int, emitter work.Emitter) *backends.Device {
 
 type processor struct {
 	workers int
-	emitter work.Emitter
+	emitter cpujob.Emitter
 }
 
 func (p processor) Name() string {
-	if p.emitter == work.Fastest {
+	if p.emitter == cpujob.Fastest {
 		p.emitter = kernels.Emitters()[0]
 	}
 	if p.workers == 1 {

@@ -4,12 +4,12 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/tadpole/tadpole/internal/work"
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 )
 
 // A hand is one goroutine's part in a round.
 type hand struct {
-	work.Worker
+	cpujob.Worker
 	scratch block
 	track   int
 	piece   *piece // of its last chunk
@@ -52,7 +52,7 @@ func (h *hand) turnTo(f *frame, p *piece) {
 
 func (h *hand) leave(f *frame) {
 	h.turnTo(f, nil)
-	h.Worker = work.Worker{}
+	h.Worker = cpujob.Worker{}
 }
 
 func (r *round) pieceOf(chunk int) *piece {

@@ -2,15 +2,15 @@ package cpu
 
 import (
 	"github.com/tadpole/tadpole/internal/device"
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/work"
 )
 
 // An executable is a plan's steps, compiled and arranged in rounds.
 type executable struct {
 	session *session
 	plan    *plan.Plan
-	jobs    []*work.Job // by step; nil for a host call, and shared by steps with the same loops
+	jobs    []*cpujob.Job // by step; nil for a host call, and shared by steps with the same loops
 	rounds  []round
 	// firstPointer is, for each step, where its buffers start in a frame's pointers; the last entry is the total.
 	firstPointer []int
@@ -29,7 +29,7 @@ type round struct {
 
 // A piece is one part of one step in its round.
 type piece struct {
-	work.Part
+	cpujob.Part
 	step   int
 	first  int // the number of its first chunk within the round
 	shared int // where in the arena its job's shared memory starts

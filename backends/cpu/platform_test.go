@@ -13,8 +13,8 @@ import (
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/report"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
@@ -80,7 +80,7 @@ func TestDefaultEmitter(t *testing.T) {
 // TestMachineCodeRuns guards the suite, which would pass just as well if every step fell to the portable emitter.
 func TestMachineCodeRuns(t *testing.T) {
 	for _, emitter := range kernels.Emitters() {
-		if emitter == work.Portable {
+		if emitter == cpujob.Portable {
 			continue
 		}
 		for kind := range kindsOfLoop {

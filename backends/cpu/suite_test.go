@@ -5,9 +5,9 @@ import (
 
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/backends/cpu"
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/suite"
-	"github.com/tadpole/tadpole/internal/work"
+	"github.com/tadpole/tadpole/internal/testing/suite"
 	"github.com/tadpole/tadpole/kernels"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -16,7 +16,7 @@ func TestSuite(t *testing.T) {
 	for seed, emitter := range kernels.Emitters() {
 		t.Run(string(emitter), func(t *testing.T) {
 			o := suite.Options{
-				SplitTable:  emitter != work.Portable,
+				SplitTable:  emitter != cpujob.Portable,
 				Twins:       []*backends.Device{cpu.NewDevice(2, emitter), cpu.NewDevice(7, emitter), suite.Fenced(emitter)},
 				MaxElements: 150_000,
 				Seed:        seed,

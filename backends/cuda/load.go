@@ -9,8 +9,8 @@ import (
 	"github.com/tadpole/tadpole/backends/cuda/internal/compiler"
 	"github.com/tadpole/tadpole/backends/cuda/internal/driver"
 	"github.com/tadpole/tadpole/internal/device"
+	"github.com/tadpole/tadpole/internal/device/cudajob"
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/launch"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/kernels"
 )
@@ -35,7 +35,7 @@ type executable struct {
 
 // task is a step's launches.
 type task struct {
-	job     launch.Job
+	job     cudajob.Job
 	kernels []driver.Kernel // by launch; none for a call to cuBLAS
 	stream  int
 }
@@ -81,7 +81,7 @@ func (e *executable) emit(order device.Order) (prelude string, err error) {
 	e.tasks = make([]task, len(e.plan.Steps))
 	e.needs.streams = 1
 	e.checks = slices.ContainsFunc(e.plan.Steps, func(step *plan.Step) bool { return step.Fault != nil })
-	plain := launch.Options{NoChecks: !e.checks, Multiprocessors: e.gpu.context.Multiprocessors}
+	plain := cudajob.Options{NoChecks: !e.checks, Multiprocessors: e.gpu.context.Multiprocessors}
 	withBLAS := plain
 	withBLAS.BLAS = true
 	for i, step := range e.plan.Steps {
@@ -111,8 +111,8 @@ func (e *executable) emit(order device.Order) (prelude string, err error) {
 	return prelude, nil
 }
 
-func callsBLAS(job launch.Job) bool {
-	return slices.ContainsFunc(job.Launches, func(l launch.Launch) bool { return l.Gemm != nil })
+func callsBLAS(job cudajob.Job) bool {
+	return slices.ContainsFunc(job.Launches, func(l cudajob.Launch) bool { return l.Gemm != nil })
 }
 
 func (t *task) placement(note string) plan.Placement {

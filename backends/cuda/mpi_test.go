@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/mpitest"
+	"github.com/tadpole/tadpole/internal/testing/mpitest"
 	"github.com/tadpole/tadpole/mpi"
 	"github.com/tadpole/tadpole/tensor"
 )

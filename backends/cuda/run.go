@@ -8,8 +8,8 @@ import (
 	"github.com/tadpole/tadpole/backends/cuda/internal/driver"
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/device"
+	"github.com/tadpole/tadpole/internal/device/cudajob"
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/launch"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -176,7 +176,7 @@ func (r *runner) runSegments(ctx context.Context, b *device.Bindings) error {
 		if err := f.settle(r.queue(ctx, i, b)); err != nil {
 			return err
 		}
-		if word := *(*uint32)(f.mailbox.at.Host()); r.checks && word != launch.NoFault {
+		if word := *(*uint32)(f.mailbox.at.Host()); r.checks && word != cudajob.NoFault {
 			return r.plan.Steps[word].Fault
 		}
 		f.calm = true
@@ -193,7 +193,7 @@ func (r *runner) runSegments(ctx context.Context, b *device.Bindings) error {
 func (r *runner) begin(ctx context.Context, b *device.Bindings) error {
 	f := r.frame
 	if !f.calm {
-		if err := r.gpu.context.Fill(f.main(), r.errorWord(), launch.NoFault, 1); err != nil {
+		if err := r.gpu.context.Fill(f.main(), r.errorWord(), cudajob.NoFault, 1); err != nil {
 			return err
 		}
 	}

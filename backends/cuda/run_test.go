@@ -15,7 +15,7 @@ import (
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/device"
-	"github.com/tadpole/tadpole/internal/inside"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/tensor"
@@ -280,8 +280,8 @@ func hostCall(g *graph.Graph, x *graph.Node, run func(result, x []int32) error) 
 		from, _ := tensor.Data[int32](args[0])
 		return run(to, from)
 	}
-	arg := inside.Node(x)
-	n := inside.Graph(g).Add(&ir.Node{Op: ir.Host, Type: arg.Type, Shape: arg.Shape, Args: []*ir.Node{arg}, Call: call})
+	arg := graphir.Node(x)
+	n := graphir.Graph(g).Add(&ir.Node{Op: ir.Host, Type: arg.Type, Shape: arg.Shape, Args: []*ir.Node{arg}, Call: call})
 	return (*graph.Node)(unsafe.Pointer(n))
 }
 

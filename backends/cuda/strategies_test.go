@@ -11,10 +11,10 @@ import (
 
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/naive"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/suite"
-	"github.com/tadpole/tadpole/internal/suite/sample"
+	"github.com/tadpole/tadpole/internal/testing/naive"
+	"github.com/tadpole/tadpole/internal/testing/suite"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/tensor"
 )
 

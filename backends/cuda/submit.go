@@ -2,7 +2,7 @@ package cuda
 
 import (
 	"github.com/tadpole/tadpole/backends/cuda/internal/driver"
-	"github.com/tadpole/tadpole/internal/launch"
+	"github.com/tadpole/tadpole/internal/device/cudajob"
 	"github.com/tadpole/tadpole/internal/plan"
 )
 
@@ -72,8 +72,8 @@ func (r *runner) issueStep(step *plan.Step, q *queue) error {
 	if t.job.Scratch > 0 {
 		scratch = r.address(r.layout.scratch[step.ID])
 	}
-	matrix := func(m launch.Matrix) driver.Pointer {
-		if m.Buffer == launch.InScratch {
+	matrix := func(m cudajob.Matrix) driver.Pointer {
+		if m.Buffer == cudajob.InScratch {
 			return scratch.Add(m.Offset)
 		}
 		return r.addresses[step.Buffers[m.Buffer].ID].Add(m.Offset)

@@ -9,8 +9,8 @@ import (
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/suite"
-	"github.com/tadpole/tadpole/internal/suite/sample"
+	"github.com/tadpole/tadpole/internal/testing/suite"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/tensor"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tadpole/tadpole/checkpoint"
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/expect"
+	"github.com/tadpole/tadpole/internal/testing/expect"
 	"github.com/tadpole/tadpole/onnx"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"

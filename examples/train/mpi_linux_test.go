@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tadpole/tadpole/internal/mpitest"
+	"github.com/tadpole/tadpole/internal/testing/mpitest"
 	"github.com/tadpole/tadpole/tensor"
 	"github.com/tadpole/tadpole/tensorio"
 )

@@ -3,7 +3,7 @@ package ir
 import (
 	"math"
 
-	"github.com/tadpole/tadpole/internal/scalar"
+	"github.com/tadpole/tadpole/internal/numeric/scalar"
 	"github.com/tadpole/tadpole/tensor"
 )
 

@@ -17,7 +17,7 @@ package cudac
 import (
 	"slices"
 
-	"github.com/tadpole/tadpole/internal/launch"
+	"github.com/tadpole/tadpole/internal/device/cudajob"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/tensor"
@@ -50,7 +50,7 @@ type buffer struct {
 }
 
 // Emit returns the launches that run a step, which is no host call.
-func Emit(step *plan.Step, o launch.Options) (launch.Job, error) {
+func Emit(step *plan.Step, o cudajob.Options) (cudajob.Job, error) {
 	e := &stepEmitter{blas: o.BLAS, guarded: step.Commit && !o.NoChecks, threads: max(o.Multiprocessors, 1) * residentThreads}
 	for _, b := range step.Buffers {
 		e.buffers = append(e.buffers, buffer{dtype: b.Type})
@@ -62,12 +62,12 @@ func Emit(step *plan.Step, o launch.Options) (launch.Job, error) {
 	if step.Routine != nil {
 		chain, err := e.routine(step.Routine)
 		if err != nil {
-			return launch.Job{}, err
+			return cudajob.Job{}, err
 		}
 		chains = append(chains, chain)
 	}
 	launches, err := e.launches(chains)
-	return launch.Job{Launches: launches, Scratch: e.scratchBytes}, err
+	return cudajob.Job{Launches: launches, Scratch: e.scratchBytes}, err
 }
 
 // kernel returns the parts that run k, one after another.

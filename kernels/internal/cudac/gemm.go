@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tadpole/tadpole/internal/device/cudajob"
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/launch"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -48,7 +48,7 @@ func productOf(c contraction) (p product, ok bool) {
 
 // matrix describes an access as a column-major matrix whose columns run along the group down,
 // or as the transpose of one.
-func (p *product) matrix(v *loop.Value, down, across int) (m launch.Matrix, transposed, ok bool) {
+func (p *product) matrix(v *loop.Value, down, across int) (m cudajob.Matrix, transposed, ok bool) {
 	var strides [4]int
 	for _, g := range []int{down, across, batchGroup} {
 		runs := p.groups[g].runs(p.k, v.At.Strides)
@@ -62,7 +62,7 @@ func (p *product) matrix(v *loop.Value, down, across int) (m launch.Matrix, tran
 	if transposed = strides[down] != 1; transposed {
 		down, across = across, down
 	}
-	m = launch.Matrix{
+	m = cudajob.Matrix{
 		Buffer: v.Buffer, Offset: v.At.Offset * v.Type.Size(),
 		Leading: strides[across], BatchStride: strides[batchGroup],
 	}
@@ -74,7 +74,7 @@ func (p *product) matrix(v *loop.Value, down, across int) (m launch.Matrix, tran
 // and otherwise into scratch memory, for an elementwise kernel to finish.
 func (e *stepEmitter) gemm(p product) (parts []part, ok bool) {
 	r := p.reduces[0]
-	g := &launch.Gemm{
+	g := &cudajob.Gemm{
 		In: p.factors[0].Type, Out: r.Type,
 		M: p.points(columnGroup), N: p.points(rowGroup), K: p.points(depthGroup), Batch: p.points(batchGroup),
 	}
@@ -102,7 +102,7 @@ func (e *stepEmitter) gemm(p product) (parts []part, ok bool) {
 		next *= d.Axes[axis].Len
 	}
 	buffer := e.scratch(r.Type, next)
-	g.C = launch.Matrix{Buffer: launch.InScratch, Offset: e.buffers[buffer].offset, Leading: g.M, BatchStride: g.M * g.N}
+	g.C = cudajob.Matrix{Buffer: cudajob.InScratch, Offset: e.buffers[buffer].offset, Leading: g.M, BatchStride: g.M * g.N}
 	d.copies[r] = d.load(buffer, r.Type, strides)
 	d.copyEffects(loop.Outer)
 	return append(parts, e.kernel(d.Kernel)...), true

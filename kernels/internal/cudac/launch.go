@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tadpole/tadpole/internal/launch"
+	"github.com/tadpole/tadpole/internal/device/cudajob"
 )
 
 // A part is the code for some blocks of a launch, or else a call to cuBLAS.
@@ -19,14 +19,14 @@ type part struct {
 	body                    string
 	blocks, threads, shared int
 	buffers                 map[int]bool
-	gemm                    *launch.Gemm
+	gemm                    *cudajob.Gemm
 }
 
 func bufferName(buffer int) string { return "b" + strconv.Itoa(buffer) }
 
 // launches runs independent chains of parts side by side, putting as many in each launch as it holds.
-func (e *stepEmitter) launches(chains [][]part) ([]launch.Launch, error) {
-	var launches []launch.Launch
+func (e *stepEmitter) launches(chains [][]part) ([]cudajob.Launch, error) {
+	var launches []cudajob.Launch
 	for depth := 0; ; depth++ {
 		var batches [][]part
 		for _, chain := range chains {
@@ -64,8 +64,8 @@ func fits(batch []part, p part) bool {
 }
 
 // launch gives each part its own range of blocks.
-func (e *stepEmitter) launch(parts []part) launch.Launch {
-	l := launch.Launch{Block: parts[0].threads, Gemm: parts[0].gemm, Strategy: parts[0].strategy}
+func (e *stepEmitter) launch(parts []part) cudajob.Launch {
+	l := cudajob.Launch{Block: parts[0].threads, Gemm: parts[0].gemm, Strategy: parts[0].strategy}
 	if l.Gemm != nil {
 		return l
 	}
@@ -86,7 +86,7 @@ func (e *stepEmitter) launch(parts []part) launch.Launch {
 
 	var parameters, opening strings.Builder
 	if e.guarded {
-		fmt.Fprintf(&opening, "if (*fault != %#x) return;\n", uint32(launch.NoFault))
+		fmt.Fprintf(&opening, "if (*fault != %#x) return;\n", uint32(cudajob.NoFault))
 	}
 	for _, i := range slices.Sorted(maps.Keys(used)) {
 		if b := e.buffers[i]; b.inScratch {

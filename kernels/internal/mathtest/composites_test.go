@@ -9,7 +9,7 @@ import (
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/exact"
+	"github.com/tadpole/tadpole/internal/testing/exact"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
 )

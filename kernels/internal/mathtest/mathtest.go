@@ -6,8 +6,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tadpole/tadpole/internal/exact"
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/testing/exact"
 	"github.com/tadpole/tadpole/tensor"
 )
 

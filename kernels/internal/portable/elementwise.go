@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/random"
-	"github.com/tadpole/tadpole/internal/scalar"
+	"github.com/tadpole/tadpole/internal/numeric/random"
+	"github.com/tadpole/tadpole/internal/numeric/scalar"
 	"github.com/tadpole/tadpole/tensor"
 )
 

@@ -3,9 +3,9 @@ package vector
 import (
 	"slices"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/loop"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 )
@@ -231,7 +231,7 @@ func (b *blocking) allAxes() (axes []int) {
 
 // large reports whether a kernel reads more than the caches near a core hold.
 func large(k *loop.Kernel) bool {
-	return slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return v.Form == loop.Load && k.Bytes(v) > work.Tuning.Near })
+	return slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return v.Form == loop.Load && k.Bytes(v) > cpujob.Tuning.Near })
 }
 
 func abs(n int) int { return max(n, -n) }

@@ -1,8 +1,8 @@
 package vector
 
 import (
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 )
 
@@ -13,8 +13,8 @@ func (b *blocking) boundCalls(k *loop.Kernel, cycles int64) {
 	if passes, _ := k.Passes(); len(passes) != 1 || b.slab > 0 || first <= b.lane && b.lane < end {
 		return
 	}
-	if chunk := cycles / int64(grid.New(k, b.tile).Chunks()); chunk > work.Tuning.Call {
+	if chunk := cycles / int64(grid.New(k, b.tile).Chunks()); chunk > cpujob.Tuning.Call {
 		length, unit := k.Axes[first].Len, b.blockLength(first, 1)
-		b.slab = grid.Even(length, int(int64(length)*(work.Tuning.Call/8)/chunk)/unit*unit, unit)
+		b.slab = grid.Even(length, int(int64(length)*(cpujob.Tuning.Call/8)/chunk)/unit*unit, unit)
 	}
 }

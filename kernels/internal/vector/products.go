@@ -3,8 +3,8 @@ package vector
 import (
 	"slices"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 )
@@ -99,7 +99,7 @@ func (b *blocking) crowded(k *loop.Kernel, v *loop.Value) bool {
 		return false
 	}
 	apart := abs(v.At.Strides[last]) * v.Type.Size()
-	return apart > cacheLine && int64(k.Axes[last].Len)*int64(min(apart&-apart, page)) > 8*work.Tuning.Near
+	return apart > cacheLine && int64(k.Axes[last].Len)*int64(min(apart&-apart, page)) > 8*cpujob.Tuning.Near
 }
 
 // dotProducts blocks a product whose operands are both contiguous along the sum, and one of which has few rows.

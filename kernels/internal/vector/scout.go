@@ -3,8 +3,8 @@ package vector
 import (
 	"slices"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 )
 
@@ -36,7 +36,7 @@ const (
 )
 
 // far reports whether an operand is too large to stay in the caches beside a core.
-func far(bytes int64) bool { return bytes > 2*work.Tuning.Near }
+func far(bytes int64) bool { return bytes > 2*cpujob.Tuning.Near }
 
 func (c *compiler) planScouts(k *loop.Kernel) {
 	if c.lane < 0 || k.Points(loop.Deep) > 1 {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -26,7 +26,7 @@ func (c *compiler) streamable(k *loop.Kernel, buffers []*plan.Buffer) (stores []
 		return nil
 	}
 	for _, v := range k.Values {
-		if v.Form != loop.Store || k.Bytes(v) < work.Tuning.Stream {
+		if v.Form != loop.Store || k.Bytes(v) < cpujob.Tuning.Stream {
 			continue
 		}
 		if !slices.ContainsFunc(buffers, buffers[v.Buffer].SharesMemory) {
@@ -81,7 +81,7 @@ func (c *compiler) fitOutboxes(k *loop.Kernel, stores []*loop.Value) (most int) 
 		return math.MaxInt
 	}
 	copy(c.tile, run)
-	return work.Tuning.Outbox / bytes
+	return cpujob.Tuning.Outbox / bytes
 }
 
 // planStream has a store go past the cache, directly or through an outbox, if it can.
@@ -121,7 +121,7 @@ func compileDrain(isa simd.ISA, fenced bool) (*simd.Code, error) {
 
 // runBatch does consecutive boxes of the grid, which are small so that draining one overlaps computing the next.
 // The line that two of them share waits in the outbox for the second.
-func (t *Task) runBatch(w *work.Worker, first, end int) (fault bool) {
+func (t *Task) runBatch(w *cpujob.Worker, first, end int) (fault bool) {
 	words := t.wordsIn(w)
 	var outputs [maxOutboxes]unsafe.Pointer
 	var begins [maxOutboxes]uintptr

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
-	"github.com/tadpole/tadpole/internal/work"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 )
@@ -98,7 +98,7 @@ func (t *Task) Cycles() int64 { return t.cycles }
 func (t *Task) ScratchBytes() int { return t.scratch }
 
 // Run does one chunk, and reports whether it set the error word.
-func (t *Task) Run(w *work.Worker, chunk int) (fault bool) {
+func (t *Task) Run(w *cpujob.Worker, chunk int) (fault bool) {
 	if t.batched {
 		return t.runBatch(w, chunk*t.grid.Batch, min((chunk+1)*t.grid.Batch, t.grid.Boxes()))
 	}
@@ -110,12 +110,12 @@ func (t *Task) Run(w *work.Worker, chunk int) (fault bool) {
 	return t.codeFor(v, words).Call(unsafe.Pointer(unsafe.SliceData(words))) != 0
 }
 
-func (t *Task) wordsIn(w *work.Worker) []uint64 {
+func (t *Task) wordsIn(w *cpujob.Worker) []uint64 {
 	return unsafe.Slice((*uint64)(unsafe.Add(w.Scratch, t.args)), len(t.words))
 }
 
 // prepare points the words at a box of the grid, and fills the stages unless there are slabs.
-func (t *Task) prepare(w *work.Worker, box int) *variant {
+func (t *Task) prepare(w *cpujob.Worker, box int) *variant {
 	words := t.wordsIn(w)
 	for i := range t.words {
 		words[i] = t.words[i].start(w)
@@ -155,7 +155,7 @@ func (t *Task) codeFor(v *variant, words []uint64) *simd.Code {
 	return v.calls[0].main
 }
 
-func (w *word) start(worker *work.Worker) uint64 {
+func (w *word) start(worker *cpujob.Worker) uint64 {
 	switch w.buffer {
 	case noBuffer:
 		return uint64(w.offset)
@@ -166,7 +166,7 @@ func (w *word) start(worker *work.Worker) uint64 {
 	}
 }
 
-func (t *Task) runSlabs(w *work.Worker, v *variant, words []uint64) {
+func (t *Task) runSlabs(w *cpujob.Worker, v *variant, words []uint64) {
 	args := unsafe.Pointer(unsafe.SliceData(words))
 	for slab := 0; slab < t.slabs && w.Context.Err() == nil; slab++ {
 		call := &v.calls[min(slab, 1)]

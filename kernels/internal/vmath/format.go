@@ -3,7 +3,7 @@ package vmath
 import (
 	"math"
 
-	"github.com/tadpole/tadpole/internal/approx"
+	"github.com/tadpole/tadpole/internal/numeric/approx"
 	"github.com/tadpole/tadpole/tensor"
 )
 

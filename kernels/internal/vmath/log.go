@@ -3,8 +3,8 @@ package vmath
 import (
 	"math"
 
-	"github.com/tadpole/tadpole/internal/approx"
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/numeric/approx"
 	"github.com/tadpole/tadpole/tensor"
 )
 

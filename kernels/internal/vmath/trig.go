@@ -3,8 +3,8 @@ package vmath
 import (
 	"math"
 
-	"github.com/tadpole/tadpole/internal/approx"
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/numeric/approx"
 )
 
 func (c calc) sin(x vec) vec { return c.FlipSign(c.sinAhead(c.abs(x), 0), x) }

@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/tadpole/tadpole/internal/device"
-	"github.com/tadpole/tadpole/internal/launch"
+	"github.com/tadpole/tadpole/internal/device/cudajob"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -86,7 +86,7 @@ var (
 )
 
 // Multiply queues g's products of the matrices that start at a and b, into those that start at c.
-func (h *Handle) Multiply(g *launch.Gemm, a, b, c Pointer) error {
+func (h *Handle) Multiply(g *cudajob.Gemm, a, b, c Pointer) error {
 	alpha, beta := unsafe.Pointer(&one32), unsafe.Pointer(&zero32)
 	if g.Out == tensor.Float64 {
 		alpha, beta = unsafe.Pointer(&one64), unsafe.Pointer(&zero64)

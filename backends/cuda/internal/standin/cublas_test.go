@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole/backends/cuda/internal/driver"
-	"github.com/tadpole/tadpole/internal/launch"
+	"github.com/tadpole/tadpole/internal/device/cudajob"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -27,8 +27,8 @@ func (r *rig) floats() driver.Pointer {
 }
 
 // twoProducts multiplies 2x3 matrices, the second starting at element 10, by one 3x2 matrix.
-func twoProducts() *launch.Gemm {
-	g := &launch.Gemm{M: 2, N: 2, K: 3, Batch: 2, In: tensor.Float32, Out: tensor.Float32}
+func twoProducts() *cudajob.Gemm {
+	g := &cudajob.Gemm{M: 2, N: 2, K: 3, Batch: 2, In: tensor.Float32, Out: tensor.Float32}
 	g.A.Leading, g.A.BatchStride = 2, 10
 	g.B.Leading = 3
 	g.C.Leading, g.C.BatchStride = 2, 4
@@ -42,7 +42,7 @@ func TestGemmIsColumnMajor(t *testing.T) {
 	transposed := twoProducts()
 	transposed.TransA, transposed.A.Leading = true, 3
 	transposed.TransB, transposed.B.Leading = true, 2
-	for g, products := range map[*launch.Gemm][]float32{
+	for g, products := range map[*cudajob.Gemm][]float32{
 		twoProducts(): {10, 13, 28, 40, 40, 43, 148, 160},
 		transposed:    {10, 28, 13, 40, 70, 88, 103, 130},
 	} {
@@ -57,11 +57,11 @@ func TestGemmIsColumnMajor(t *testing.T) {
 }
 
 func TestGemmMistakesAreCaught(t *testing.T) {
-	for finding, spoil := range map[string]func(g *launch.Gemm){
-		"a leading dimension is 2 for 3 rows": func(g *launch.Gemm) { g.B.Leading = 2 },
-		"the types do not go together":        func(g *launch.Gemm) { g.Out = tensor.Float64 },
-		"out-of-bounds read":                  func(g *launch.Gemm) { g.A.BatchStride = words - 5 },
-		"races with another block":            func(g *launch.Gemm) { g.C.BatchStride = 3 },
+	for finding, spoil := range map[string]func(g *cudajob.Gemm){
+		"a leading dimension is 2 for 3 rows": func(g *cudajob.Gemm) { g.B.Leading = 2 },
+		"the types do not go together":        func(g *cudajob.Gemm) { g.Out = tensor.Float64 },
+		"out-of-bounds read":                  func(g *cudajob.Gemm) { g.A.BatchStride = words - 5 },
+		"races with another block":            func(g *cudajob.Gemm) { g.C.BatchStride = 3 },
 	} {
 		r := newRig(t)
 		s, x, g := r.stream(), r.floats(), twoProducts()
@@ -96,7 +96,7 @@ func TestGemmWidensHalves(t *testing.T) {
 		s, out := r.stream(), r.device()
 		x, host := r.pinned()
 		host[0] = c.word
-		g := &launch.Gemm{M: 2, N: 1, K: 1, Batch: 1, In: dtype, Out: tensor.Float32}
+		g := &cudajob.Gemm{M: 2, N: 1, K: 1, Batch: 1, In: dtype, Out: tensor.Float32}
 		g.A.Leading, g.B.Leading, g.C.Leading = 2, 1, 2
 		r.must(r.blas(s, r.device()).Multiply(g, x, x, out))
 		r.wantWords(r.read(s, out), first(math.Float32bits(c.want[0]), math.Float32bits(c.want[1])))

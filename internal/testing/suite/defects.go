@@ -1,0 +1,176 @@
+package suite
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/tadpole/tadpole/backends"
+	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/array"
+	"github.com/tadpole/tadpole/internal/testing/naive"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
+	"github.com/tadpole/tadpole/tensor"
+)
+
+// A probe builds one case for a defect.
+type probe struct{ *sample.Case }
+
+// distinct returns a dense tensor of whole numbers in no order, among which a misplaced read shows.
+func distinct(dims ...int) *tensor.Tensor {
+	const prime = 8191
+	v := naive.New(tensor.Float32, dims)
+	for i := range v.Elements {
+		v.Elements[i] = naive.Int(v.Type, int64((i+len(dims))%prime*5003%prime))
+	}
+	return v.Tensor()
+}
+
+func (p probe) dense(dims ...int) node { return p.Feed(distinct(dims...)) }
+
+func (p probe) ints(values ...int) node { return p.Feed(tensor.Of(values)) }
+
+// apart lays a shape out in F order with gaps.
+func apart(dims ...int) sample.Placement {
+	placement, next := sample.Placement{Layout: array.RowMajor(dims), AtEnd: true}, 2
+	for axis, length := range dims {
+		placement.Strides[axis], next = next, next*length+1
+	}
+	return placement
+}
+
+func (p probe) strided(dims ...int) node {
+	x := p.dense(dims...)
+	p.Given[len(p.Given)-1].Placement = apart(dims...)
+	return x
+}
+
+// fetchApart fetches a node of this shape into a destination with gaps. It must come before any Fetch.
+func (p probe) fetchApart(n node, dims ...int) {
+	p.Fetch(n)
+	p.Destinations = append(p.Destinations, apart(dims...))
+}
+
+var ranks = [][]int{{5}, {5, 3}, {5, 3, 4}, {5, 3, 4, 2}, {5, 3, 4, 2, 3}}
+
+// defects holds the inputs on which libnd4j's broadcasts, index reductions and shuffles go wrong.
+// Those that need 2^31 elements are in runHuge, and the planner's tests check the loop kinds.
+var defects = []struct {
+	name  string
+	build func(p probe)
+	want  error
+}{
+	{"an axis is not guessed from equal lengths", func(p probe) {
+		x, y := p.dense(3, 3, 3), p.dense(3)
+		p.Fetch(x.Sub(y.Along(x, 0)), x.Sub(y.Along(x, 1)), x.Sub(y.Along(x, 2)), x.Sub(p.dense(3, 3).Along(x, 0, 2)))
+	}, nil},
+	{
+		"a length that divides the other does not wrap",
+		func(p probe) { p.Fetch(p.dense(2, 3, 4).Add(p.dense(2))) }, graph.ErrShape,
+	},
+	{"shapes line up from the right", func(p probe) { p.Fetch(p.dense(3, 3, 3).Sub(p.dense(3, 3))) }, nil},
+	{"shapes do not line up from the left", func(p probe) { p.Fetch(p.dense(2, 3, 4).Sub(p.dense(2, 3))) }, graph.ErrShape},
+	{"no loop steps along a unit or a missing axis", func(p probe) {
+		p.Fetch(p.dense(5, 3).Sub(p.strided(5, 1)), p.dense(2, 3, 4, 5).Sub(p.strided(3, 1, 5)),
+			p.dense(2, 1, 4, 3, 5).Sub(p.strided(3, 1, 3, 1)))
+	}, nil},
+	{
+		"both operands stretch, at any rank",
+		func(p probe) { p.Fetch(p.dense(2, 1, 3, 1, 2, 1, 3).Sub(p.dense(3, 1, 2, 1, 4, 1))) }, nil,
+	},
+	{"a scalar meets strided operands and destinations", func(p probe) {
+		p.fetchApart(p.strided(7, 1).Sub(p.dense()), 7, 1)
+		p.fetchApart(p.dense().Sub(p.strided(7, 5)), 7, 5)
+	}, nil},
+	{"a 1 by 1 operand, a matching vector and an outer product all write the result", func(p probe) {
+		p.Fetch(p.dense(1, 6).Sub(p.dense(1, 1)), p.dense(4, 6).Sub(p.dense(1, 6)), p.dense(4, 1).Sub(p.dense(1, 6)))
+	}, nil},
+	{"a smaller left operand may have any rank", func(p probe) {
+		y := p.dense(2, 3, 4)
+		p.Fetch(p.dense().Sub(y), p.dense(3).Along(y, 1).Sub(y), p.dense(2, 4).Along(y, 0, 2).Sub(y))
+	}, nil},
+	{"the operands are not confused when the smaller is on the left", func(p probe) {
+		y := p.strided(4, 4, 4)
+		p.Fetch(p.strided(4, 4).Along(y, 0, 1).Div(y), p.dense(4, 4).Along(y, 1, 2).Div(y))
+	}, nil},
+	{"empty TADs broadcast", func(p probe) {
+		x := p.dense(3, 0)
+		p.Fetch(x.Add(p.dense(0).Along(x, 1)), p.dense(3).Along(x, 0).Add(x))
+	}, nil},
+	{"the length of a laid operand is checked", func(p probe) {
+		x := p.dense(3, 4)
+		p.Fetch(x.Add(p.dense(2).Along(x, 1)))
+	}, graph.ErrShape},
+	{"a broadcast's result has a layout of its own", func(p probe) {
+		x, y := p.dense(5, 3, 4), p.dense(3)
+		p.fetchApart(x.Sub(y.Along(x, 1)), 5, 3, 4)
+		p.Fetch(y.Along(x, 1).Sub(p.strided(5, 3, 4)))
+	}, nil},
+	{"an operand of one element is a scalar, whatever its rank", func(p probe) {
+		p.Fetch(p.dense(5, 3).Sub(p.dense(1)), p.dense(1, 1, 1).Sub(p.dense(5, 3)))
+	}, nil},
+	{"the loop suits both operands", func(p probe) {
+		for _, dims := range ranks[2:] {
+			p.Fetch(p.dense(dims...).Sub(p.strided(dims...)), p.strided(dims[1:]...).Sub(p.dense(dims...)))
+		}
+	}, nil},
+	{"an index reduction honours its destination's strides", func(p probe) {
+		for _, dims := range ranks {
+			p.fetchApart(p.strided(slices.Concat([]int{2, 3}, dims)...).ArgMax([]int{2, 3, 4, 5, 6}[:len(dims)]...), 2, 3)
+		}
+	}, nil},
+	{"small matrices and single long TADs reduce", func(p probe) {
+		p.Fetch(p.dense(20, 16).ArgMax(0), p.dense(70_001).ArgMin())
+	}, nil},
+	{"an index is not narrowed to its operand's dtype", func(p probe) {
+		p.Fetch(p.Feed(tensor.Of(append(make([]uint8, 70_000), 1))).ArgMax())
+	}, nil},
+	{"the search starts from the first element", func(p probe) {
+		lowest := math.Inf(-1)
+		p.Fetch(p.Feed(tensor.Of([]uint32{0, 1})).ArgMax(), p.Feed(tensor.Of([]int8{-128, -127})).ArgMax(),
+			p.Feed(tensor.Of([]float64{lowest, -math.MaxFloat64, lowest})).ArgMax())
+	}, nil},
+	{
+		"two swaps may not share a target",
+		func(p probe) { p.Fetch(p.dense(4, 2).Shuffle(p.ints(2, 2, -1, -1).Swaps())) }, graph.ErrIndex,
+	},
+	{
+		"a swap may not start at another's target",
+		func(p probe) { p.Fetch(p.dense(4, 2).Shuffle(p.ints(1, 2, -1, -1).Swaps())) }, graph.ErrIndex,
+	},
+	{"a shuffle fills its destination and leaves its operand", func(p probe) {
+		order := p.ints(3, -1, -1, -1, -1).Swaps()
+		p.fetchApart(p.dense(5).Shuffle(order), 5)
+		p.fetchApart(p.dense(5, 3).Shuffle(order), 5, 3)
+	}, nil},
+	{
+		"a swap past the end of a vector is refused",
+		func(p probe) { p.Fetch(p.dense(3).Shuffle(p.ints(3, -1, -1).Swaps())) }, graph.ErrIndex,
+	},
+	{
+		"a swap past the last row is refused",
+		func(p probe) { p.Fetch(p.dense(3, 2).Shuffle(p.ints(3, -1, -1).Swaps())) }, graph.ErrIndex,
+	},
+	{"one order shuffles empty TADs and mixed dtypes", func(p probe) {
+		order := p.ints(2, 0, 1)
+		p.Fetch(p.dense(3, 0).Shuffle(order), p.dense(3, 2).Shuffle(order), p.Feed(tensor.Of([]int8{1, 2, 3})).Shuffle(order),
+			p.Feed(tensor.Of([]bool{true, false, false})).Shuffle(order))
+	}, nil},
+}
+
+func runDefects(t *testing.T, device *backends.Device) {
+	for _, d := range defects {
+		t.Run(d.name, func(t *testing.T) {
+			c := sample.New()
+			d.build(probe{c})
+			trial, err := check(c, []*backends.Device{device})
+			if err == nil {
+				err = trial.mistake // which the device has reported too
+			}
+			if !errors.Is(err, d.want) {
+				t.Errorf("got the error %v, want %v%#v", err, d.want, c)
+			}
+		})
+	}
+}
