@@ -12,8 +12,11 @@ const smallArray = 1024
 
 // chooseLoop sets the kind and the TAD plan of a normalised kernel, and says why.
 func chooseLoop(k *loop.Kernel) (why string) {
-	k.MatMul = isMatMul(k)
 	k.Kind, why = kindOf(k)
+	if isMatMul(k) {
+		sum := k.Values[slices.IndexFunc(k.Values, func(v *loop.Value) bool { return v.Form == loop.Reduce })]
+		k.Kind, k.Contraction, why = loop.MatMul, loop.NewContraction(k, sum), "the loop sums the products of two operands"
+	}
 	k.Lane, k.Row = len(k.Axes)-1, -1
 	_, outer := k.AxesAt(loop.Outer)
 	if across, because := runsAcross(k); across {

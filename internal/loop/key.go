@@ -9,7 +9,7 @@ func (k *Kernel) AppendKey(key []byte) []byte {
 			key = binary.AppendVarint(key, int64(n))
 		}
 	}
-	put(len(k.Axes), len(k.Values), int(k.Vectors), k.Lane, k.Row)
+	put(len(k.Axes), len(k.Values), int(k.Kind), int(k.Vectors), k.Lane, k.Row)
 	for _, axis := range k.Axes {
 		put(axis.Len, int(axis.Level))
 	}

@@ -1,6 +1,6 @@
 package loop
 
-// Kind is the shape of a normalised loop, under libnd4j's names. docs/plans.md gives each one's condition.
+// Kind is the shape of a normalised loop, under libnd4j's names but for MatMul. docs/plans.md gives each one's condition.
 type Kind uint8
 
 // The loop kinds.
@@ -20,12 +20,13 @@ const (
 	Broadcast5D
 	SmallArr2DX
 	Common
+	MatMul
 )
 
 func (k Kind) String() string {
 	return [...]string{
 		"EWS1", "EWSNonZero", "Rank1", "Rank2", "Rank3", "Rank4", "Rank5", "BroadcastScalarX", "BroadcastScalarY",
-		"Broadcast2D", "Broadcast3D", "Broadcast4D", "Broadcast5D", "SmallArr2DX", "Common",
+		"Broadcast2D", "Broadcast3D", "Broadcast4D", "Broadcast5D", "SmallArr2DX", "Common", "MatMul",
 	}[k]
 }
 

@@ -62,8 +62,8 @@ type Kernel struct {
 	// Row is an axis worth taking several steps of at once, because that reuses loaded values
 	// or turns a strided load into a transposed block; or -1.
 	Row int
-	// MatMul says that the only reduction is a Sum over one Inner axis of the product of two Loads.
-	MatMul bool
+	// Contraction is set if, and only if, the kind is MatMul.
+	Contraction *Contraction
 }
 
 // Form is the sort of thing that a Value is.

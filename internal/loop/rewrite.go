@@ -20,15 +20,7 @@ func (k *Kernel) Rewrite(axes []Axis, edit func(*Value)) *Kernel {
 }
 
 // Count returns the number of points at which v differs.
-func (k *Kernel) Count(v *Value) int {
-	n := 1
-	for i, axis := range k.Axes {
-		if v.Varies.Has(i) {
-			n *= axis.Len
-		}
-	}
-	return n
-}
+func (k *Kernel) Count(v *Value) int { return k.PointsIn(v.Varies) }
 
 // Bytes returns the memory that a Load or a Store touches.
 func (k *Kernel) Bytes(v *Value) int64 { return int64(k.Count(v)) * int64(v.Type.Size()) }

@@ -150,13 +150,14 @@ func TestFirstNaNWins(t *testing.T) {
 
 func matMul(m, n, depth int) *loop.Kernel {
 	k := &loop.Kernel{
-		Axes: []loop.Axis{{Len: m}, {Len: n}, {Len: depth, Level: loop.Inner}}, Vectors: loop.Across, Lane: 1, MatMul: true,
+		Axes: []loop.Axis{{Len: m}, {Len: n}, {Len: depth, Level: loop.Inner}}, Vectors: loop.Across, Lane: 1, Kind: loop.MatMul,
 	}
 	const t = tensor.Float32
 	factors := []*loop.Value{access(k, loop.Load, t, 1, []int{depth, 0, 1}), access(k, loop.Load, t, 2, []int{0, 1, n})}
 	product := k.Add(&loop.Value{Form: loop.Apply, Op: ir.Mul, Type: t, Args: factors})
 	sum := k.Add(&loop.Value{Form: loop.Reduce, Op: ir.Sum, Type: t, Over: loop.Inner, Args: []*loop.Value{product}})
 	access(k, loop.Store, t, 0, []int{n, 1, 0}, sum)
+	k.Contraction = loop.NewContraction(k, sum)
 	return k
 }
 

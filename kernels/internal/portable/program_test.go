@@ -150,11 +150,11 @@ func (t *trial) fill(deepest loop.Level) {
 		inner := t.apply(ir.Add, t.reduce(loop.Deep, t.value(loop.Deep, 2)), t.value(loop.Inner, 1))
 		t.store(t.reduce(loop.Inner, inner), loop.Outer)
 	case deepest == loop.Inner && outer >= 2 && len(t.k.Axes) == outer+1:
-		t.k.MatMul = true
 		order := t.Perm(outer)
 		product := t.apply(ir.Mul, t.load(anyAxes&^(1<<order[0])), t.load(anyAxes&^(1<<order[1])))
 		sum := t.add(loop.Value{Form: loop.Reduce, Op: ir.Sum, Over: loop.Inner, Args: []*loop.Value{product}})
 		t.store(t.apply(ir.Add, sum, t.value(loop.Outer, 1)), loop.Outer)
+		t.k.Kind, t.k.Contraction = loop.MatMul, loop.NewContraction(t.k, sum)
 	case deepest == loop.Inner:
 		last := t.value(loop.Outer, 1)
 		for range 1 + t.IntN(3) {

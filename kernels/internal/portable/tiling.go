@@ -3,7 +3,6 @@ package portable
 import (
 	"slices"
 
-	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/loop"
 )
 
@@ -85,15 +84,12 @@ func (t *tiling) cut(k *loop.Kernel) {
 
 // cutProduct tiles a matrix product along one axis of each factor, if that leaves a tile enough work.
 func (t *tiling) cutProduct(k *loop.Kernel) bool {
-	if !k.MatMul {
+	c := k.Contraction
+	if c == nil {
 		return false
 	}
-	sum := k.Values[slices.IndexFunc(k.Values, func(v *loop.Value) bool { return v.Form == loop.Reduce })]
-	if sum.Args[0].Op != ir.Mul {
-		return false
-	}
-	a, b := sum.Args[0].Args[0], sum.Args[0].Args[1]
-	row, column, depth := longest(k, a.Varies&^b.Varies), longest(k, b.Varies&^a.Varies), len(k.Axes)-1
+	a, b := k.Values[c.A], k.Values[c.B]
+	row, column, depth := longest(k, c.M&a.Varies), longest(k, c.N), len(k.Axes)-1
 	if row < 0 || column < 0 || !(a.Varies & b.Varies).Has(depth) {
 		return false
 	}
