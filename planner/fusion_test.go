@@ -222,7 +222,7 @@ func TestAProductWithTooManyTermsIsRefused(t *testing.T) {
 	side := 1 << (11 + 11*(^uint(0)>>63)) // whose cube overflows an int
 	square := s.floats(1, 1).BroadcastTo(side, side)
 	s.request.Func.Outputs = []*ir.Node{graphir.Node(square.MatMul(square))}
-	if _, err := planner.Make(&s.request); !errors.Is(err, graph.ErrShape) {
+	if _, err := planner.Make(t.Context(), &s.request); !errors.Is(err, graph.ErrShape) {
 		t.Errorf("got %v, want a shape error", err)
 	}
 }

@@ -59,7 +59,7 @@ func (s *sketch) plan(t testing.TB, outputs ...*graph.Node) (*plan.Plan, *planne
 	if err := s.request.Func.Check(box.Open((*box.Box[ir.Graph])(s.Graph))); err != nil {
 		t.Fatal(err)
 	}
-	public, err := planner.Make(&s.request)
+	public, err := planner.Make(t.Context(), &s.request)
 	if err != nil {
 		t.Fatal(err)
 	}

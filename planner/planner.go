@@ -12,6 +12,7 @@
 package planner
 
 import (
+	"context"
 	"slices"
 
 	"github.com/google/uuid"
@@ -26,7 +27,10 @@ import (
 type Plan box.Box[plan.Plan]
 
 // Make is the scheduler's way in. Its argument is internal, so programs call scheduler.Program.Plan instead.
-func Make(request *plan.Request) (*Plan, error) {
+func Make(ctx context.Context, request *plan.Request) (*Plan, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	nodes := ir.Needed(request.Func, request.Inputs...)
 	shapes, err := ir.Infer(nodes, request.Inputs, request.Feeds)
 	if err != nil {

@@ -21,7 +21,7 @@ func TestRandomPlansKeepTheRules(t *testing.T) {
 		for _, target := range []plan.Target{{}, {GPU: true}} {
 			request := c.Request(target)
 			request.CheckFinite = rapid.IntRange(0, 9).Draw(t, "CheckFinite") == 9
-			p, err := planner.Make(&request)
+			p, err := planner.Make(t.Context(), &request)
 			if err != nil {
 				t.Fatal(err)
 			}

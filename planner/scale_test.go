@@ -139,7 +139,7 @@ func BenchmarkLargeGraphs(b *testing.B) {
 				s := newSketch()
 				s.fetch(c.build(s, size))
 				for b.Loop() {
-					if _, err := planner.Make(&s.request); err != nil {
+					if _, err := planner.Make(b.Context(), &s.request); err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -121,13 +121,13 @@ func (s spySession) Alloc(bytes int) (device.Memory, error) {
 	return spyMemory{memory, s.spy}, err
 }
 
-func (s spySession) Load(p *plan.Plan, order device.Order) (device.Executable, error) {
+func (s spySession) Load(ctx context.Context, p *plan.Plan, order device.Order) (device.Executable, error) {
 	if err := call(s.spy.onLoad); err != nil {
 		return nil, err
 	}
 	s.spy.loads.Add(1)
 	s.spy.executables.Add(1)
-	executable, err := s.Session.Load(p, order)
+	executable, err := s.Session.Load(ctx, p, order)
 	return &spyExecutable{inner: executable, plan: p, spy: s.spy}, err
 }
 

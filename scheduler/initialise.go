@@ -66,7 +66,7 @@ func (e *engine) initialiseTogether(ctx context.Context, call string, vars []*ir
 			computed.Updates = append(computed.Updates, ir.Update{Var: v, Value: first})
 		}
 	}
-	p, err := e.makePlan(&plan.Request{Func: computed})
+	p, err := e.makePlan(ctx, &plan.Request{Func: computed})
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func (p *Program) prepare(ctx context.Context, f *frame) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	made, err := e.makePlan(request)
+	made, err := e.makePlan(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -98,9 +98,9 @@ func (p *Program) requestOutputs(f *frame, request *plan.Request) error {
 	return nil
 }
 
-func (e *engine) makePlan(request *plan.Request) (*plan.Plan, error) {
+func (e *engine) makePlan(ctx context.Context, request *plan.Request) (*plan.Plan, error) {
 	request.Target, request.CheckFinite = e.target, e.checkFinite
-	made, err := planner.Make(request)
+	made, err := planner.Make(ctx, request)
 	return box.Open((*box.Box[plan.Plan])(made)), err
 }
 
@@ -109,16 +109,18 @@ func (e *engine) makePlan(request *plan.Request) (*plan.Plan, error) {
 func (e *engine) load(ctx context.Context, call string, p *plan.Plan, need demand) (device.Executable, error) {
 	if p.Setup != nil {
 		var b device.Bindings
-		for slot, folded := range p.Folded {
-			folded.Value = newTensor(folded.Type, p.Setup.Results[slot])
-			b.Results = append(b.Results, ir.ArrayOf(folded.Value))
+		for _, folded := range p.Folded {
+			if folded.Value == nil {
+				folded.Value = newTensor(folded.Type, p.Setup.Results[len(b.Results)])
+				b.Results = append(b.Results, ir.ArrayOf(folded.Value))
+			}
 		}
 		if err := e.runOnce(ctx, call, p.Setup, need, &b); err != nil {
 			return nil, err
 		}
 	}
 	p.Device = e.device.Name()
-	executable, err := e.session.Load(p, arrange(p.Steps))
+	executable, err := e.session.Load(ctx, p, arrange(p.Steps))
 	if err != nil {
 		return nil, e.noteLoss(err)
 	}

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"context"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -11,12 +12,12 @@ import (
 )
 
 // compile returns each step's job. The layers of a model are mostly alike, and share their code.
-func (s *session) compile(steps []*plan.Step) []*cpujob.Job {
+func (s *session) compile(ctx context.Context, steps []*plan.Step) ([]*cpujob.Job, error) {
 	const worthAGoroutine = 4 // steps
 	firstLike, distinct := findAlike(steps)
 	jobs := make([]*cpujob.Job, len(steps))
 	compileEvery := func(first, stride int) {
-		for i := first; i < len(distinct); i += stride {
+		for i := first; i < len(distinct) && ctx.Err() == nil; i += stride {
 			jobs[distinct[i]] = kernels.CPU(steps[distinct[i]], s.emitter)
 		}
 	}
@@ -30,10 +31,22 @@ func (s *session) compile(steps []*plan.Step) []*cpujob.Job {
 	}
 	compileEvery(0, shares)
 	_ = group.Wait() // no share fails
+	if err := ctx.Err(); err != nil {
+		freeJobs(jobs)
+		return nil, err
+	}
 	for i, first := range firstLike {
 		jobs[i] = jobs[first]
 	}
-	return jobs
+	return jobs, nil
+}
+
+func freeJobs(jobs []*cpujob.Job) {
+	for _, job := range jobs {
+		if job != nil {
+			job.Free()
+		}
+	}
 }
 
 // findAlike returns for each step the first with the same code, and lists those that need compiling.

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"context"
+
 	"github.com/tadpole/tadpole/internal/device"
 	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/plan"
@@ -35,8 +37,12 @@ type piece struct {
 	shared int // where in the arena its job's shared memory starts
 }
 
-func (s *session) Load(p *plan.Plan, order device.Order) (device.Executable, error) {
-	e := &executable{session: s, plan: p, jobs: s.compile(p.Steps), firstPointer: make([]int, 1, len(p.Steps)+1)}
+func (s *session) Load(ctx context.Context, p *plan.Plan, order device.Order) (device.Executable, error) {
+	jobs, err := s.compile(ctx, p.Steps)
+	if err != nil {
+		return nil, err
+	}
+	e := &executable{session: s, plan: p, jobs: jobs, firstPointer: make([]int, 1, len(p.Steps)+1)}
 	routineScratch := 0
 	for i, step := range p.Steps {
 		e.firstPointer = append(e.firstPointer, e.firstPointer[i]+len(step.Buffers))
@@ -79,11 +85,7 @@ func (e *executable) addWave(wave []int) {
 }
 
 func (e *executable) Free() {
-	for _, job := range e.jobs {
-		if job != nil {
-			job.Free()
-		}
-	}
+	freeJobs(e.jobs)
 	const worthReturning = 1 << 26
 	if e.arenaBytes >= worthReturning {
 		e.session.dropFrames()

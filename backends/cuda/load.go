@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,24 +41,24 @@ type task struct {
 	stream  int
 }
 
-func (g *gpu) Load(p *plan.Plan, order device.Order) (device.Executable, error) {
+func (g *gpu) Load(ctx context.Context, p *plan.Plan, order device.Order) (device.Executable, error) {
 	e := &executable{
 		gpu: g, plan: p,
 		modules: claim{}, constants: map[*plan.Buffer]*constant{}, runners: map[*frame]*runner{},
 	}
-	if err := g.within(func() error { return e.load(order) }); err != nil {
+	if err := g.within(func() error { return e.load(ctx, order) }); err != nil {
 		e.Free()
 		return nil, err
 	}
 	return e, nil
 }
 
-func (e *executable) load(order device.Order) error {
-	prelude, err := e.emit(order)
+func (e *executable) load(ctx context.Context, order device.Order) error {
+	prelude, err := e.emit(ctx, order)
 	if err != nil {
 		return err
 	}
-	if _, err := reclaiming(e.gpu, func() (struct{}, error) { return struct{}{}, e.link(prelude) }); err != nil {
+	if _, err := reclaiming(e.gpu, func() (struct{}, error) { return struct{}{}, e.link(ctx, prelude) }); err != nil {
 		return err
 	}
 	for _, b := range e.plan.Buffers {
@@ -77,7 +78,7 @@ func (e *executable) load(order device.Order) error {
 }
 
 // emit makes each step's task and placement, and returns the prelude of their sources.
-func (e *executable) emit(order device.Order) (prelude string, err error) {
+func (e *executable) emit(ctx context.Context, order device.Order) (prelude string, err error) {
 	e.tasks = make([]task, len(e.plan.Steps))
 	e.needs.streams = 1
 	e.checks = slices.ContainsFunc(e.plan.Steps, func(step *plan.Step) bool { return step.Fault != nil })
@@ -85,6 +86,9 @@ func (e *executable) emit(order device.Order) (prelude string, err error) {
 	withBLAS := plain
 	withBLAS.BLAS = true
 	for i, step := range e.plan.Steps {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
 		if isCall(step) {
 			e.calls = true
 			step.Placement = plan.Placement{Emitter: "host", Sharing: "one call, on copies", Chunks: 1}
@@ -136,7 +140,7 @@ func (t *task) placement(note string) plan.Placement {
 }
 
 // link finds the tasks' kernels, compiling those that are new.
-func (e *executable) link(prelude string) error {
+func (e *executable) link(ctx context.Context, prelude string) error {
 	var wanted []compiler.Kernel
 	for _, t := range e.tasks {
 		for _, l := range t.job.Launches {
@@ -145,7 +149,7 @@ func (e *executable) link(prelude string) error {
 			}
 		}
 	}
-	err := e.gpu.modules.acquire(e.modules, prelude, wanted)
+	err := e.gpu.modules.acquire(ctx, e.modules, prelude, wanted)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"context"
 	"sync"
 
 	"github.com/tadpole/tadpole/backends/cuda/internal/compiler"
@@ -27,11 +28,11 @@ type claim map[string]*module
 
 // acquire compiles and loads those of the kernels that are not loaded yet, and adds them all to the claim.
 // The claim must be released even after an error.
-func (m *modules) acquire(held claim, prelude string, kernels []compiler.Kernel) error {
+func (m *modules) acquire(ctx context.Context, held claim, prelude string, kernels []compiler.Kernel) error {
 	m.mu.Lock()
 	missing := m.take(held, kernels)
 	m.mu.Unlock()
-	binaries, err := m.compiler.Build(prelude, missing)
+	binaries, err := m.compiler.Build(ctx, prelude, missing)
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func TestTheStandinSeesALostWait(t *testing.T) {
 	for _, step := range p.Steps {
 		step.After = nil
 	}
-	unordered, err := r.gpu.Load(p, order)
+	unordered, err := r.gpu.Load(t.Context(), p, order)
 	check(t, err)
 	defer unordered.Free()
 	_ = unordered.Run(t.Context(), &device.Bindings{

@@ -23,8 +23,8 @@ type Device interface {
 type Session interface {
 	// Alloc returns memory for a variable, with undefined contents. The size may be zero.
 	Alloc(bytes int) (Memory, error)
-	// Load compiles the plan's steps and fills in their placements.
-	Load(p *plan.Plan, order Order) (Executable, error)
+	// Load compiles the plan's steps and fills in their placements. It stops when the context ends.
+	Load(ctx context.Context, p *plan.Plan, order Order) (Executable, error)
 	// Close ends every goroutine. The scheduler first frees all memory and executables.
 	Close() error
 }

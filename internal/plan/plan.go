@@ -22,7 +22,15 @@ type Request struct {
 	Target  Target
 	// CheckFinite adds a check of every floating-point node for NaN and infinities.
 	CheckFinite bool
+	// Known, unless nil, returns the folded constant that the runtime already holds under a key, or nil.
+	// The tensor never changes, and stays valid even if the runtime drops it meanwhile.
+	// The planner makes it the Value of a buffer in Plan.Folded, and leaves it out of Setup.
+	Known func(Digest) *tensor.Tensor
 }
+
+// Digest identifies a folded constant among the plans of one runtime: equal digests mean equal dtypes,
+// dims and bytes. The zero Digest marks a constant that is not shared.
+type Digest [32]byte
 
 // Target is what the planner needs to know of a device.
 type Target struct {
@@ -49,10 +57,11 @@ type Plan struct {
 	ArenaBytes int
 	// RoutineBytes is filled in by the device: the working memory of routines, which may grow with their data.
 	RoutineBytes int64
-	// Setup, unless nil, computes the folded constants. It has no feeds or variables, and must run once
-	// before this plan is loaded: its result i becomes the Value of Folded[i].
-	Setup  *Plan
+	// Folded holds the constants that are computed once, not on every run. Those from Request.Known have a Value.
 	Folded []*Buffer
+	// Setup, unless nil, has no feeds or variables, and must run once before this plan is loaded.
+	// Its results become, in order, the Values of the Folded buffers that have none.
+	Setup *Plan
 	// Nodes holds the graph's nodes that the Func needs, in order, and Shapes their inferred shapes.
 	Nodes  []*ir.Node
 	Shapes [][]int
@@ -85,6 +94,8 @@ type Buffer struct {
 	array.Layout
 	Offset int
 	Value  *tensor.Tensor
+	// Key lets a runtime's plans share the Value of a buffer in Plan.Folded.
+	Key Digest
 	// Node is the node whose value this is, or on whose behalf it was made.
 	Node *ir.Node
 	// First and Last are the first and last step that use the buffer.

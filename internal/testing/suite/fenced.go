@@ -42,7 +42,7 @@ func (fenced) Close() error                    { return nil }
 
 func (fenced) Alloc(size int) (device.Memory, error) { return newPlot(size) }
 
-func (f fenced) Load(p *plan.Plan, _ device.Order) (device.Executable, error) {
+func (f fenced) Load(ctx context.Context, p *plan.Plan, _ device.Order) (device.Executable, error) {
 	e := &fencedPlan{Plan: p, jobs: map[int]*cpujob.Job{}}
 	for _, step := range p.Steps {
 		if step.Routine == nil || step.Routine.Call == nil {

@@ -2,6 +2,7 @@
 package compiler
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"slices"
@@ -49,7 +50,8 @@ const (
 )
 
 // Build returns binaries that together hold all the kernels, and perhaps others.
-func (c *Compiler) Build(prelude string, kernels []Kernel) ([]Binary, error) {
+// Once the context ends it starts no more batches; NVRTC cannot be stopped within one.
+func (c *Compiler) Build(ctx context.Context, prelude string, kernels []Kernel) ([]Binary, error) {
 	var binaries []Binary
 	var missing []Kernel
 	have := map[string]bool{}
@@ -68,11 +70,11 @@ func (c *Compiler) Build(prelude string, kernels []Kernel) ([]Binary, error) {
 			have[name] = true
 		}
 	}
-	compiled, err := c.compileAll(prelude, missing)
+	compiled, err := c.compileAll(ctx, prelude, missing)
 	return append(binaries, compiled...), err
 }
 
-func (c *Compiler) compileAll(prelude string, kernels []Kernel) ([]Binary, error) {
+func (c *Compiler) compileAll(ctx context.Context, prelude string, kernels []Kernel) ([]Binary, error) {
 	workers := runtime.GOMAXPROCS(0)
 	size := min(max((len(kernels)+workers-1)/workers, minBatch), maxBatch)
 	batches := slices.Collect(slices.Chunk(kernels, size))
@@ -81,7 +83,9 @@ func (c *Compiler) compileAll(prelude string, kernels []Kernel) ([]Binary, error
 	group.SetLimit(workers)
 	for i, batch := range batches {
 		group.Go(func() (err error) {
-			binaries[i], err = c.compile(prelude, batch)
+			if err = ctx.Err(); err == nil {
+				binaries[i], err = c.compile(prelude, batch)
+			}
 			return err
 		})
 	}

@@ -40,7 +40,7 @@ func someKernels(n int) (kernels []Kernel) {
 
 func mustBuild(t *testing.T, c *Compiler, prelude string, kernels []Kernel) []Binary {
 	t.Helper()
-	binaries, err := c.Build(prelude, kernels)
+	binaries, err := c.Build(t.Context(), prelude, kernels)
 	if err != nil {
 		t.Error(err)
 		return nil
@@ -73,7 +73,7 @@ func TestKernelsAreCompiledOnceInBatches(t *testing.T) {
 }
 
 func TestAFailureShowsTheCompilersLog(t *testing.T) {
-	_, err := New(loadNVRTC(t), 90, "").Build("", someKernels(1))
+	_, err := New(loadNVRTC(t), 90, "").Build(t.Context(), "", someKernels(1))
 	if err == nil || !strings.Contains(err.Error(), `"real" is undefined`) {
 		t.Errorf("got %v", err)
 	}
@@ -83,7 +83,7 @@ func TestTheCacheFindsAKernelInAnyCompany(t *testing.T) {
 	nvrtc, directory, kernels := loadNVRTC(t), t.TempDir(), someKernels(5)
 	mustBuild(t, New(nvrtc, 90, directory), prelude, kernels)
 	mustBuild(t, New(nvrtc, 90, directory), unusable, []Kernel{kernels[4], kernels[1]})
-	if _, err := New(nvrtc, 80, directory).Build(unusable, kernels[:1]); err == nil {
+	if _, err := New(nvrtc, 80, directory).Build(t.Context(), unusable, kernels[:1]); err == nil {
 		t.Error("a cubin for sm_90 was given out for sm_80")
 	}
 }
