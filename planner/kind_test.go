@@ -62,7 +62,7 @@ var kinds = []struct {
 	{loop.Common, loop.Along, func(s *sketch) *graph.Node { return s.floats(100).Take(s.indices(128), 0) }, 1, "cmov", "broadcast"},
 	{loop.Rank2, loop.Tiles, func(s *sketch) *graph.Node { return s.floats(128, 32).Transpose().Neg() }, 2, "unpck", "vpinsrd"},
 	{loop.EWS1, loop.Across, func(s *sketch) *graph.Node { return s.floats(128, 10).ArgMax(1) }, 1, "unpck", "vpinsrd"},
-	{loop.EWSNonZero, loop.Across, func(s *sketch) *graph.Node { return s.floats(12, 32).MatMul(s.floats(32, 16)) }, -1, "vfmadd", "rsp|rbp"},
+	{loop.MatMul, loop.Across, func(s *sketch) *graph.Node { return s.floats(12, 32).MatMul(s.floats(32, 16)) }, -1, "vfmadd", "rsp|rbp"},
 }
 
 // innermost returns the depth of a listing's loops, and the lines of the first that lies that deep.
