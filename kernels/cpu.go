@@ -28,6 +28,11 @@ func Emitters() []cpujob.Emitter {
 // CPU compiles a step that is no host call. What the emitter cannot do falls to the portable one, and the
 // job's placement says why. It serves backends/cpu, and any goroutines may call it at once.
 func CPU(step *plan.Step, emitter cpujob.Emitter) *cpujob.Job {
+	return TunedCPU(step, emitter, cpujob.HostTuning())
+}
+
+// TunedCPU is [CPU] for given cache sizes in place of this machine's. The results are the same.
+func TunedCPU(step *plan.Step, emitter cpujob.Emitter, tuning cpujob.Tuning) *cpujob.Job {
 	if step.Routine != nil {
 		return routineJob(step)
 	}
@@ -35,7 +40,7 @@ func CPU(step *plan.Step, emitter cpujob.Emitter) *cpujob.Job {
 	var tasks []task
 	var emitters, sharing []string
 	for _, k := range step.Kernels {
-		t, used, refusal := compile(k, step.Buffers, emitter)
+		t, used, refusal := compile(k, step.Buffers, emitter, tuning)
 		if refusal != nil {
 			job.Placement.Note = refusal.Error()
 		}
@@ -73,14 +78,15 @@ type task interface {
 	Free()
 }
 
-func compile(k *loop.Kernel, buffers []*plan.Buffer, emitter cpujob.Emitter) (t task, used cpujob.Emitter, refusal error) {
+func compile(k *loop.Kernel, buffers []*plan.Buffer, emitter cpujob.Emitter, tuning cpujob.Tuning,
+) (t task, used cpujob.Emitter, refusal error) {
 	if emitter == cpujob.Portable {
 		return newPortableTask(k), cpujob.Portable, nil
 	}
 	refusal = simd.Unavailable()
 	for _, isa := range simd.Available() {
 		if used = cpujob.Emitter(isa.Name()); emitter == used || emitter == cpujob.Fastest {
-			if t, refusal = vector.Compile(k, buffers, isa); refusal == nil {
+			if t, refusal = vector.Compile(k, buffers, isa, tuning); refusal == nil {
 				return t, used, nil
 			}
 			break

@@ -1,6 +1,7 @@
 package cpu_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -14,15 +15,14 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-func shrinkCaches(t *testing.T) {
-	usual := cpujob.Tuning
-	t.Cleanup(func() { cpujob.Tuning = usual })
-	cpujob.Tuning = cpujob.Thresholds{Near: 128, Stream: 1, Outbox: 200, Call: 512}
-}
+// With caches of a few lines, the suite's tensors are prefetched, reduced in tiles and streamed through write buffers.
+var tinyCaches = cpujob.Tuning{L1: 2048, L2: 256, Stream: 1, WriteBuffer: 200, Call: 512}
 
-// With caches of a few lines, the suite's tensors are prefetched, read in slabs and streamed through outboxes.
+// With these, nothing is.
+var hugeCaches = cpujob.Tuning{L1: 1 << 20, L2: 1 << 28, Stream: math.MaxInt64, WriteBuffer: 1 << 20, Call: math.MaxInt64}
+
+// Twins must agree bit for bit, so this also shows that results do not depend on the tuning.
 func TestSuiteBeyondTheCaches(t *testing.T) {
-	shrinkCaches(t)
 	for _, emitter := range kernels.Emitters() {
 		if emitter == cpujob.Portable {
 			continue
@@ -30,23 +30,25 @@ func TestSuiteBeyondTheCaches(t *testing.T) {
 		t.Run(string(emitter), func(t *testing.T) {
 			o := suite.Options{
 				OpChecks: 500, DAGChecks: 200, MaxElements: 50_000, Seed: 1, DTypes: []tensor.DType{}, SkipLongSum: true,
-				Twins: []*backends.Device{cpu.NewDevice(3, emitter), suite.Fenced(emitter)},
+				Twins: []*backends.Device{
+					cpu.NewTunedDevice(3, emitter, tinyCaches), suite.FencedTuned(emitter, tinyCaches),
+					cpu.NewDevice(1, emitter), cpu.NewTunedDevice(1, emitter, hugeCaches),
+				},
 			}
 			if testing.Short() {
 				o.OpChecks, o.DAGChecks = 50, 25
 			}
-			suite.Run(t, cpu.NewDevice(1, emitter), o)
+			suite.Run(t, cpu.NewTunedDevice(1, emitter, tinyCaches), o)
 		})
 	}
 }
 
-func TestATotalThatAllLanesShareOutlastsASlab(t *testing.T) {
-	shrinkCaches(t)
+func TestATotalThatAllLanesShareOutlastsAnInnerTile(t *testing.T) {
 	for _, emitter := range kernels.Emitters() {
 		c := sample.New()
 		ones := c.Feed(tensor.Of([]float32{1}))
 		c.Fetch(ones.BroadcastTo(9, 32).MatMul(c.Feed(tensor.Of(slices.Repeat([]float32{1}, 32*32), 32, 32))).Sum(1))
-		if err := suite.Check(c, cpu.NewDevice(1, emitter)); err != nil {
+		if err := suite.Check(c, cpu.NewTunedDevice(1, emitter, tinyCaches)); err != nil {
 			t.Error(err)
 		}
 	}

@@ -35,21 +35,22 @@ func New(o *Options) *backends.Device {
 		o = &Options{}
 	}
 	if o.Portable {
-		return newDevice(o.Workers, cpujob.Portable)
+		return newDevice(o.Workers, cpujob.Portable, cpujob.HostTuning())
 	}
-	return newDevice(o.Workers, cpujob.Fastest)
+	return newDevice(o.Workers, cpujob.Fastest, cpujob.HostTuning())
 }
 
-func newDevice(workers int, emitter cpujob.Emitter) *backends.Device {
+func newDevice(workers int, emitter cpujob.Emitter, tuning cpujob.Tuning) *backends.Device {
 	if workers <= 0 {
 		workers = runtime.GOMAXPROCS(0)
 	}
-	return (*backends.Device)(box.New[device.Device](processor{min(workers, maxWorkers), emitter}))
+	return (*backends.Device)(box.New[device.Device](processor{min(workers, maxWorkers), emitter, tuning}))
 }
 
 type processor struct {
 	workers int
 	emitter cpujob.Emitter
+	tuning  cpujob.Tuning
 }
 
 func (p processor) Name() string {

@@ -1,4 +1,14 @@
 package cpu
 
+import (
+	"github.com/tadpole/tadpole/backends"
+	"github.com/tadpole/tadpole/internal/device/cpujob"
+)
+
 // NewDevice lets the suite, which imports this package by way of the scheduler, force an emitter.
-var NewDevice = newDevice
+func NewDevice(workers int, emitter cpujob.Emitter) *backends.Device {
+	return newDevice(workers, emitter, cpujob.HostTuning())
+}
+
+// NewTunedDevice forces the cache sizes too.
+var NewTunedDevice = newDevice

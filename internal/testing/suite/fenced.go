@@ -26,12 +26,18 @@ func Fenced(emitter cpujob.Emitter) *backends.Device { return FencedFor(emitter,
 
 // FencedFor is Fenced with the plans of another target.
 func FencedFor(emitter cpujob.Emitter, target plan.Target) *backends.Device {
-	return (*backends.Device)(box.New[device.Device](fenced{emitter, target}))
+	return (*backends.Device)(box.New[device.Device](fenced{emitter, target, cpujob.HostTuning()}))
+}
+
+// FencedTuned is Fenced with other cache sizes.
+func FencedTuned(emitter cpujob.Emitter, tuning cpujob.Tuning) *backends.Device {
+	return (*backends.Device)(box.New[device.Device](fenced{emitter: emitter, tuning: tuning}))
 }
 
 type fenced struct {
 	emitter cpujob.Emitter
 	target  plan.Target
+	tuning  cpujob.Tuning
 }
 
 func (f fenced) Name() string                  { return fmt.Sprintf("fenced cpu (%s)", f.emitter) }
@@ -46,7 +52,7 @@ func (f fenced) Load(ctx context.Context, p *plan.Plan, _ device.Order) (device.
 	e := &fencedPlan{Plan: p, jobs: map[int]*cpujob.Job{}}
 	for _, step := range p.Steps {
 		if step.Routine == nil || step.Routine.Call == nil {
-			e.jobs[step.ID] = kernels.CPU(step, f.emitter)
+			e.jobs[step.ID] = kernels.TunedCPU(step, f.emitter, f.tuning)
 			step.Placement = e.jobs[step.ID].Placement
 		}
 	}

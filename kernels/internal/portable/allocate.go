@@ -14,19 +14,19 @@ type allocator struct {
 
 const forever = -1
 
-// allocate lists the kept instructions and gives out the registers. One that is written and read within one
+// allocate lists the hoisted instructions and gives out the registers. One that is written and read within one
 // turn of one loop is reused, so that a long chain stays in the cache.
 func (p *Program) allocate() {
 	a := allocator{Program: p, lastUse: make([]int, len(p.instrs)), free: map[int][]int{}}
 	a.reserve(len(p.instrs) * int(unsafe.Sizeof(state{})))
 	a.findUses(p.body)
 	for _, in := range p.instrs {
-		if in.kept {
-			p.kept = append(p.kept, in)
+		if in.hoisted {
+			p.hoisted = append(p.hoisted, in)
 		}
 		a.place(in)
 		for _, arg := range in.args {
-			if a.lastUse[arg.id] == in.id && !arg.kept {
+			if a.lastUse[arg.id] == in.id && !arg.hoisted {
 				a.lastUse[arg.id] = forever
 				a.free[a.bytes(arg)] = append(a.free[a.bytes(arg)], arg.slot)
 			}
@@ -49,7 +49,7 @@ func (a *allocator) findUses(body []*instr) {
 
 func (a *allocator) place(in *instr) {
 	size := a.bytes(in)
-	if free := a.free[size]; len(free) > 0 && !in.kept {
+	if free := a.free[size]; len(free) > 0 && !in.hoisted {
 		in.slot, a.free[size] = free[len(free)-1], free[:len(free)-1]
 	} else if size > 0 {
 		in.slot = a.reserve(size)

@@ -40,9 +40,9 @@ func Compile(k *loop.Kernel) *Program {
 	return c.Program
 }
 
-// add appends an instruction. One that the next turn of its loop may not make stale is kept.
+// add appends an instruction. One that the next turn of its loop may not make stale is hoisted.
 func (c *compiler) add(in *instr) *instr {
-	in.kept = c.fastest >= 0 && !in.varies.Has(c.fastest)
+	in.hoisted = c.fastest >= 0 && !in.varies.Has(c.fastest)
 	return c.addAlways(in)
 }
 

@@ -202,8 +202,8 @@ func TestShortRowsShareATile(t *testing.T) {
 	const want = `for i0 < 1000000 by 341
   for i1 < 3 by 3
     r0[i0:341 i1:3] = load float32 b1[3*i0 + i1]
-    r1[i1:3] = load float32 b2[i1] (kept)
-    r2[i0:341 i1:3] = spread r1 (kept)
+    r1[i1:3] = load float32 b2[i1] (hoisted)
+    r2[i0:341 i1:3] = spread r1 (hoisted)
     r3[i0:341 i1:3] = Sub float32 r0 r2
     store b0[3*i0 + i1] r3
 `

@@ -18,9 +18,9 @@ type Program struct {
 	kernel *loop.Kernel
 	tiling
 	body []*instr
-	// instrs holds every instruction by id, and kept those that run only when their result has gone stale.
-	instrs, kept []*instr
-	scratchBytes int
+	// instrs holds every instruction by id, and hoisted those that run only when their result has gone stale.
+	instrs, hoisted []*instr
+	scratchBytes    int
 }
 
 // action is what an instruction does.
@@ -48,7 +48,7 @@ type instr struct {
 	shape, varies loop.AxisSet
 	// size is the bytes in one element of the result, and slot the register's place in the scratch memory.
 	size, slot int
-	kept       bool
+	hoisted    bool
 
 	flat    flatFunc
 	fold    foldFunc
@@ -69,7 +69,7 @@ type state struct {
 
 const maxAxes = 64
 
-// frame is one run: the tile in hand, and the memory.
+// frame is one run: the current tile, and the memory.
 type frame struct {
 	*Program
 	buffers   []unsafe.Pointer
@@ -123,7 +123,7 @@ func (f *frame) walk(level loop.Level, body []*instr) {
 				if f.execute(in); f.cancelled {
 					return
 				}
-				s.fresh = in.kept
+				s.fresh = in.hoisted
 			}
 		}
 		if f.tiles++; f.tiles%tilesPerLook == 0 && f.ctx.Err() != nil {
@@ -154,7 +154,7 @@ func (f *frame) advance(level loop.Level) (more bool) {
 			break
 		}
 	}
-	for _, in := range f.kept {
+	for _, in := range f.hoisted {
 		if in.varies&moved != 0 || in.shape&resized != 0 {
 			f.states[in.id].fresh = false
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // Source lists the loop that Run executes. A register shows the axes of the tile that it is laid over, and one
-// marked "kept" is computed again only when it has gone stale.
+// marked "hoisted" is computed again only when it has gone stale.
 func (p *Program) Source() string {
 	var text strings.Builder
 	p.list(&text, loop.Outer, p.body, "")
@@ -46,8 +46,8 @@ func (p *Program) line(in *instr) string {
 	for _, arg := range in.args {
 		words = append(words, fmt.Sprintf("r%d", arg.id))
 	}
-	if in.kept {
-		words = append(words, "(kept)")
+	if in.hoisted {
+		words = append(words, "(hoisted)")
 	}
 	return strings.Join(words, " ")
 }

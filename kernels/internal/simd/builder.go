@@ -63,7 +63,7 @@ func (m Mem) address() machine.Address {
 	return machine.Address{Base: m.Base.value, Index: m.Index.value, Scale: m.Scale, Disp: m.Disp}
 }
 
-// Arg returns a new register that holds word i of the call's arguments.
+// Arg returns a new register that holds slot i of the call's arguments.
 func (b *Builder) Arg(i int) Reg {
 	return b.LoadInt(tensor.Int64, Mem{Base: Reg{machine.Args}, Disp: 8 * i})
 }
@@ -107,7 +107,7 @@ func checkIndexType(t tensor.DType) {
 // Bound returns a new register that holds r if that is in [0, limit), and otherwise limit-1.
 func (b *Builder) Bound(r Reg, limit int) Reg { return Reg{b.selector.AtMost(r.value, limit-1)} }
 
-// Loop runs body count times. What body makes may be used after the loop, and holds what the last turn gave it.
+// Loop runs body count times. What body makes may be used after the loop, and holds what the last iteration gave it.
 func (b *Builder) Loop(count int, body func()) {
 	if count == 1 {
 		body()

@@ -53,7 +53,7 @@ func (b *Builder) Finish() (*Code, error) {
 	return c, nil
 }
 
-// Call runs the function on a block of 8-byte words, whose type must show the garbage collector its pointers.
+// Call runs the function on a block of 8-byte slots, whose type must show the garbage collector its pointers.
 // The result is 0 unless a Return saw a true lane. A call cannot be preempted, so keep it to about 100 µs.
 func (c *Code) Call(args unsafe.Pointer) uint64 {
 	var result uint64

@@ -10,13 +10,7 @@ import (
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 )
 
-// The part of each cache that a chunk may count on, on any recent processor.
-const (
-	level1Bytes = 16 << 10
-	level2Bytes = 256 << 10
-)
-
-// A block is what one turn of the innermost loop computes: some vectors along the lane axis, for each of some
+// A block is what one iteration of the innermost loop computes: some vectors along the lane axis, for each of some
 // steps along the row axis, for each of some steps along the unrolled axis. An axis of -1 is not blocked.
 type block struct {
 	lane, row, unrolled  int
@@ -38,22 +32,25 @@ func (b block) blockLength(axis, lanes int) int {
 // A blocking is the shape of a kernel's loops.
 type blocking struct {
 	block
-	tile []int // of a chunk, along the Outer axes
-	// slab, unless 0, is how many steps along the first Inner axis one call takes. Between calls the accumulators
-	// wait in scratch memory, so that a wide tile of TADs is read in long runs and not in narrow strips.
-	slab int
-	// streams says that a product reads its columns straight from memory.
-	streams bool
-	// repeats says that the last axis is short, and merges with the one before once broadcast operands are repeated.
-	repeats bool
+	tuning cpujob.Tuning
+	tile   []int // of a chunk, along the Outer axes
+	// innerTile, unless 0, is how many steps along the first Inner axis one call takes (kc in BLIS).
+	// Between calls the accumulators wait in scratch memory, so that a wide tile of TADs is read in long runs.
+	innerTile int
+	// unpacked says that a product reads its columns straight from memory.
+	unpacked bool
+	// replicates says that a short broadcast row is copied many times over, so that the last two axes merge:
+	// [n, 3] + [3] runs as one long loop.
+	replicates bool
 }
 
 // chooseBlocking returns the least tile, and the axes along which it should not grow.
-func chooseBlocking(k *loop.Kernel, isa simd.ISA) (b blocking, fixed []int) {
+func chooseBlocking(k *loop.Kernel, isa simd.ISA, tuning cpujob.Tuning) (b blocking, fixed []int) {
 	_, outer := k.AxesAt(loop.Outer)
 	b = blocking{
-		block: block{lane: k.Lane, row: -1, unrolled: -1, vectors: vectorsInFlight(k, isa), rows: 1, steps: 1},
-		tile:  slices.Repeat([]int{1}, outer),
+		block:  block{lane: k.Lane, row: -1, unrolled: -1, vectors: vectorsInFlight(k, isa), rows: 1, steps: 1},
+		tile:   slices.Repeat([]int{1}, outer),
+		tuning: tuning,
 	}
 	switch {
 	case k.Lane < 0:
@@ -133,9 +130,9 @@ func (b *blocking) along(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 		b.vectors = max(b.vectors/b.rows, 1)
 		b.tile[b.row] = b.rows
 	}
-	if b.repeats = repeatable(k, isa); b.repeats {
+	if b.replicates = canReplicate(k, isa); b.replicates {
 		last := len(k.Axes) - 1
-		rows := min(level1Bytes/4/k.Axes[last].Len, k.Axes[last-1].Len/4)
+		rows := min(b.tuning.L1/8/k.Axes[last].Len, k.Axes[last-1].Len/4)
 		b.tile[last], b.tile[last-1] = k.Axes[last].Len, max(rows/isa.Lanes(), 1)*isa.Lanes()
 		return b.allAxes()
 	}
@@ -146,9 +143,9 @@ func storesInner(k *loop.Kernel) bool {
 	return slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return v.Form == loop.Store && v.Level == loop.Inner })
 }
 
-// repeatable reports whether the last axis leaves lanes empty, and only loads that are the same for every row
+// canReplicate reports whether the last axis leaves lanes empty, and only loads that are the same for every row
 // keep it from merging with the axis before.
-func repeatable(k *loop.Kernel, isa simd.ISA) bool {
+func canReplicate(k *loop.Kernel, isa simd.ISA) bool {
 	last := len(k.Axes) - 1
 	if last < 1 || k.Axes[last].Level != loop.Outer || k.Axes[last-1].Len < 16*isa.Lanes() {
 		return false
@@ -168,7 +165,7 @@ func repeatable(k *loop.Kernel, isa simd.ISA) bool {
 			return false
 		}
 	}
-	return repeated <= maxStages
+	return repeated <= maxPacks
 }
 
 // tiles makes chunks that are long enough both ways to read whole cache lines and runs of them.
@@ -179,7 +176,7 @@ func (b *blocking) tiles(k *loop.Kernel) (fixed []int) {
 		b.tile[b.lane] = grid.Even(k.Axes[b.lane].Len, run, 32)
 		width, fixed = b.tile[b.lane], []int{b.lane}
 	}
-	b.tile[k.Row] = grid.Even(k.Axes[k.Row].Len, min(level2Bytes/16/width, run), 16)
+	b.tile[k.Row] = grid.Even(k.Axes[k.Row].Len, min(b.tuning.L2/32/width, run), 16)
 	if width >= run {
 		fixed = append(fixed, k.Row)
 	}
@@ -214,10 +211,10 @@ func (b *blocking) across(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 	const rowsAtOnce = 8 // as many streams as prefetchers follow well
 	passes, _ := k.Passes()
 	inside := k.Points(loop.Inner) / k.Axes[first].Len
-	if strips < 2 || len(passes) > 1 || k.Points(loop.Inner) <= 2*rowsAtOnce || !large(k) {
+	if strips < 2 || len(passes) > 1 || k.Points(loop.Inner) <= 2*rowsAtOnce || !b.readsBeyondCache(k) {
 		return nil
 	}
-	b.slab = max(rowsAtOnce/inside, 1)
+	b.innerTile = max(rowsAtOnce/inside, 1)
 	b.tile[b.lane] = grid.Even(k.Axes[b.lane].Len, 2048, width)
 	return b.allAxes()
 }
@@ -229,9 +226,11 @@ func (b *blocking) allAxes() (axes []int) {
 	return axes
 }
 
-// large reports whether a kernel reads more than the caches near a core hold.
-func large(k *loop.Kernel) bool {
-	return slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return v.Form == loop.Load && k.Bytes(v) > cpujob.Tuning.Near })
+// readsBeyondCache reports whether a kernel has an operand that would take over half of a core's caches.
+func (b *blocking) readsBeyondCache(k *loop.Kernel) bool {
+	return slices.ContainsFunc(k.Values, func(v *loop.Value) bool {
+		return v.Form == loop.Load && b.exceedsCache(2*k.Bytes(v))
+	})
 }
 
 func abs(n int) int { return max(n, -n) }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
@@ -17,22 +18,22 @@ type compiler struct {
 	*Task
 	isa simd.ISA
 	blocking
-	// kernel has in each Buffer field the number of a word, and staged loads already point at scratch memory.
-	kernel *loop.Kernel
-	extras extras
+	// kernel has in each Buffer field the number of a slot, and packed loads already point at scratch memory.
+	kernel     *loop.Kernel
+	accessPlan accessPlan
 }
 
-// extras is what a nest needs beyond its kernel and its block.
-type extras struct {
-	// panels gives, for the word of an operand packed in panels, the elements from one panel to the next.
+// An accessPlan says how a nest reaches memory, beyond the plain loads and stores of its kernel.
+type accessPlan struct {
+	// panels gives, for the slot of an operand packed in panels, the elements from one panel to the next.
 	panels map[int]int
-	// kept gives the word for each value that an early pass keeps for a later one.
-	kept map[int]int
-	// ahead gives the words with which a gather of rows looks up a later index.
+	// materialised gives the slot for each value that an early pass stores for a later one.
+	materialised map[int]int
+	// ahead gives the slots with which a gather of rows looks up a later index.
 	ahead map[int]lookahead
-	// scouts gives the loads that are prefetched.
-	scouts map[int]scout
-	// state is the word for the accumulators between slabs, and position for a slab's first position in its TAD.
+	// prefetchers gives the loads that are prefetched.
+	prefetchers map[int]prefetcher
+	// state is the slot for the accumulators between inner tiles, and position for an inner tile's first position in its TAD.
 	state, position int
 }
 
@@ -52,59 +53,59 @@ func supported(k *loop.Kernel) error {
 	return nil
 }
 
-func newCompiler(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA) *compiler {
-	c := &compiler{Task: &Task{cycles: grid.Cycles(k, isa.Lanes()), slabs: 1, scratch: headerBytes}, isa: isa}
+func newCompiler(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cpujob.Tuning) *compiler {
+	c := &compiler{Task: &Task{cycles: grid.Cycles(k, isa.Lanes()), innerTiles: 1, scratch: headerBytes}, isa: isa}
 	var fixed []int
-	c.blocking, fixed = chooseBlocking(k, isa)
+	c.blocking, fixed = chooseBlocking(k, isa, tuning)
 	c.boundCalls(k, c.cycles)
 	streamable := c.streamable(k, buffers)
-	grid.Grow(k, c.tile, c.cycles, c.fitOutboxes(k, streamable), fixed...)
+	grid.Grow(k, c.tile, c.cycles, c.fitWriteBuffers(k, streamable), fixed...)
 	c.grid = grid.New(k, c.tile)
-	c.extras = extras{panels: map[int]int{}, kept: map[int]int{}, ahead: map[int]lookahead{}, scouts: map[int]scout{}}
+	c.accessPlan = accessPlan{panels: map[int]int{}, materialised: map[int]int{}, ahead: map[int]lookahead{}, prefetchers: map[int]prefetcher{}}
 	c.kernel = k.Rewrite(k.Axes, func(v *loop.Value) {
 		switch original := k.Values[v.ID]; {
 		case v.Form == loop.Index:
-			v.Buffer = c.wordFor(noBuffer, v.At.Strides, 1)
-		case v.Form == loop.Load && c.wantsStage(k, original):
-			c.addStage(k, v)
+			v.Buffer = c.slotFor(noBuffer, v.At.Strides, 1)
+		case v.Form == loop.Load && c.wantsPack(k, original):
+			c.addPack(k, v)
 		case v.Form == loop.Load || v.Form == loop.Store:
-			v.Buffer = c.wordFor(v.Buffer, v.At.Strides, v.Type.Size())
+			v.Buffer = c.slotFor(v.Buffer, v.At.Strides, v.Type.Size())
 			if slices.Contains(streamable, original) {
 				c.planStream(k, original, v.Buffer)
 			}
 		}
 	})
 	c.planLookahead(k)
-	c.planScouts(k)
-	c.planKept()
-	c.planSlabs()
-	if c.batched = c.outboxes != nil || c.repeats && c.streamed != nil; c.batched {
+	c.planPrefetchers(k)
+	c.planMaterialised()
+	c.planInnerTiles()
+	if c.batched = c.writeBuffers != nil || c.replicates && c.streamed != nil; c.batched {
 		c.grid.BatchBoxes(c.cycles)
 	} else {
 		c.orderCuts()
 	}
 	c.numberContents()
-	c.layOutWords()
+	c.layOutSlots()
 	return c
 }
 
-// wordFor returns the word that walks a buffer with those strides. Accesses that differ only in offset share one.
-func (c *compiler) wordFor(buffer int, strides []int, size int) int {
+// slotFor returns the slot that walks a buffer with those strides. Accesses that differ only in offset share one.
+func (c *compiler) slotFor(buffer int, strides []int, size int) int {
 	steps := make([]int, len(strides))
 	for axis, stride := range strides {
 		steps[axis] = stride * size
 	}
-	i := slices.IndexFunc(c.words, func(w word) bool { return w.buffer == buffer && slices.Equal(w.steps, steps) })
+	i := slices.IndexFunc(c.slots, func(w slot) bool { return w.buffer == buffer && slices.Equal(w.steps, steps) })
 	if i < 0 {
-		i, c.words = len(c.words), append(c.words, word{buffer: buffer, steps: steps})
+		i, c.slots = len(c.slots), append(c.slots, slot{buffer: buffer, steps: steps})
 	}
 	return i
 }
 
-// scratchWord returns a word that points at new scratch memory.
-func (c *compiler) scratchWord(bytes int) int {
-	c.words = append(c.words, word{buffer: inScratch, offset: c.reserve(bytes)})
-	return len(c.words) - 1
+// scratchSlot returns a slot that points at new scratch memory.
+func (c *compiler) scratchSlot(bytes int) int {
+	c.slots = append(c.slots, slot{buffer: inScratch, offset: c.reserve(bytes)})
+	return len(c.slots) - 1
 }
 
 // reserve returns the offset of new scratch memory.
@@ -116,14 +117,14 @@ func (c *compiler) reserve(bytes int) int {
 
 func wholeLines(bytes int) int { return (bytes + cacheLine - 1) &^ (cacheLine - 1) }
 
-// planKept gives scratch memory to the dear values that two passes need, such as the exponentials of a softmax.
-func (c *compiler) planKept() {
+// planMaterialised gives scratch memory to the expensive values that two passes need, such as the exponentials of a softmax.
+func (c *compiler) planMaterialised() {
 	k := c.kernel
 	passes, _ := k.Passes()
 	if len(passes) < 2 || k.Vectors == loop.Across {
 		return
 	}
-	const dear = 8
+	const expensive = 8
 	first, cost := make([]int, len(k.Values)), make([]int, len(k.Values))
 	for p, pass := range slices.Backward(passes) {
 		for _, v := range pass.Body {
@@ -136,22 +137,22 @@ func (c *compiler) planKept() {
 		}
 		cost[v.ID] = v.Op.Row().Cost
 		for _, arg := range v.Args {
-			if _, kept := c.extras.kept[arg.ID]; !kept && cost[arg.ID] >= dear && first[arg.ID] < first[v.ID] &&
+			if _, materialised := c.accessPlan.materialised[arg.ID]; !materialised && cost[arg.ID] >= expensive && first[arg.ID] < first[v.ID] &&
 				arg.Type.Size() >= 4 && arg.Varies.Has(c.lane) {
-				c.extras.kept[arg.ID] = c.scratchWord(k.Points(loop.Inner) * arg.Type.Size())
+				c.accessPlan.materialised[arg.ID] = c.scratchSlot(k.Points(loop.Inner) * arg.Type.Size())
 			}
-			cost[v.ID] = min(cost[v.ID]+cost[arg.ID], dear)
+			cost[v.ID] = min(cost[v.ID]+cost[arg.ID], expensive)
 		}
 	}
 }
 
-func (c *compiler) planSlabs() {
-	if c.slab == 0 {
+func (c *compiler) planInnerTiles() {
+	if c.innerTile == 0 {
 		return
 	}
 	k := c.kernel
 	first, _ := k.AxesAt(loop.Inner)
-	if c.slabs = grid.CeilDiv(k.Axes[first].Len, c.slab); c.slabs == 1 {
+	if c.innerTiles = grid.CeilDiv(k.Axes[first].Len, c.innerTile); c.innerTiles == 1 {
 		return
 	}
 	registers := heldRegisters(k)
@@ -161,29 +162,29 @@ func (c *compiler) planSlabs() {
 		}
 		registers *= length
 	}
-	c.extras.state = c.scratchWord(registers * 4 * c.isa.Lanes())
+	c.accessPlan.state = c.scratchSlot(registers * 4 * c.isa.Lanes())
 	positions := make([]int, len(k.Axes))
 	positions[first] = k.Points(loop.Inner) / k.Axes[first].Len
-	c.extras.position = c.wordFor(noBuffer, positions, 1)
+	c.accessPlan.position = c.slotFor(noBuffer, positions, 1)
 }
 
-// orderCuts makes consecutive chunks share what is staged.
+// orderCuts makes consecutive chunks share what is packed.
 func (c *compiler) orderCuts() {
-	restaged := func(cut grid.Cut) (bytes int) {
-		for _, s := range c.stages {
+	repacked := func(cut grid.Cut) (bytes int) {
+		for _, s := range c.packs {
 			if s.spans.Has(cut.Axis) {
 				bytes += s.bytes
 			}
 		}
 		return bytes
 	}
-	slices.SortStableFunc(c.grid.Cuts, func(a, b grid.Cut) int { return cmp.Compare(restaged(a), restaged(b)) })
+	slices.SortStableFunc(c.grid.Cuts, func(a, b grid.Cut) int { return cmp.Compare(repacked(a), repacked(b)) })
 }
 
-// numberContents lets a worker tell whether a stage already holds what a chunk needs.
+// numberContents lets a worker tell whether a pack already holds what a chunk needs.
 func (c *compiler) numberContents() {
-	for i := range c.stages {
-		s, weight := &c.stages[i], int64(1)
+	for i := range c.packs {
+		s, weight := &c.packs[i], int64(1)
 		s.weights = make([]int64, len(c.grid.Cuts))
 		for j, cut := range c.grid.Cuts {
 			if s.varies.Has(cut.Axis) {
@@ -193,10 +194,10 @@ func (c *compiler) numberContents() {
 	}
 }
 
-func (c *compiler) layOutWords() {
-	c.args = c.reserve(8 * len(c.words))
-	for i := range c.words {
-		w := &c.words[i]
+func (c *compiler) layOutSlots() {
+	c.args = c.reserve(8 * len(c.slots))
+	for i := range c.slots {
+		w := &c.slots[i]
 		w.cuts = make([]int, len(c.grid.Cuts))
 		if w.buffer == inScratch {
 			continue
@@ -204,8 +205,8 @@ func (c *compiler) layOutWords() {
 		for j, cut := range c.grid.Cuts {
 			w.cuts[j] = w.steps[cut.Axis] * c.tile[cut.Axis]
 		}
-		if c.slabs > 1 {
-			w.slab = w.steps[len(c.tile)] * c.slab
+		if c.innerTiles > 1 {
+			w.innerTile = w.steps[len(c.tile)] * c.innerTile
 		}
 	}
 }
@@ -213,10 +214,10 @@ func (c *compiler) layOutWords() {
 // compile writes the code for every shape that a chunk can have.
 func (c *compiler) compile() (err error) {
 	if c.batched {
-		if c.drainer, err = compileDrain(c.isa, false); err != nil {
+		if c.flusher, err = compileFlush(c.isa, false); err != nil {
 			return err
 		}
-		if c.fence, err = compileDrain(c.isa, true); err != nil {
+		if c.fence, err = compileFlush(c.isa, true); err != nil {
 			return err
 		}
 	}
@@ -245,7 +246,7 @@ func (c *compiler) compile() (err error) {
 
 func (c *compiler) compileVariant(v *variant, axes []loop.Axis) (err error) {
 	v.points = (&loop.Kernel{Axes: axes}).Points(loop.Outer)
-	if c.slabs == 1 {
+	if c.innerTiles == 1 {
 		if len(c.streamed) > 0 {
 			if v.streaming, err = c.compileLoop(axes, mode{streamed: c.streamed}); err != nil {
 				return err
@@ -254,12 +255,12 @@ func (c *compiler) compileVariant(v *variant, axes []loop.Axis) (err error) {
 		return c.compileCall(&v.calls[0], axes, mode{})
 	}
 	inner := &axes[len(c.tile)]
-	left := inner.Len - (c.slabs-1)*c.slab
+	left := inner.Len - (c.innerTiles-1)*c.innerTile
 	for i, m := range [...]mode{{suspends: true}, {resumes: true, suspends: true}, {resumes: true}} {
-		if inner.Len = c.slab; !m.suspends {
+		if inner.Len = c.innerTile; !m.suspends {
 			inner.Len = left
 		}
-		if m.resumes && m.suspends && c.slabs == 2 {
+		if m.resumes && m.suspends && c.innerTiles == 2 {
 			continue
 		}
 		if err := c.compileCall(&v.calls[i], axes, m); err != nil {
@@ -270,12 +271,12 @@ func (c *compiler) compileVariant(v *variant, axes []loop.Axis) (err error) {
 }
 
 func (c *compiler) compileCall(call *call, axes []loop.Axis, m mode) (err error) {
-	for _, s := range c.stages {
-		fill, err := c.compileFill(s, axes)
+	for _, s := range c.packs {
+		packer, err := c.compilePack(s, axes)
 		if err != nil {
 			return err
 		}
-		call.fills = append(call.fills, fill)
+		call.packers = append(call.packers, packer)
 	}
 	call.main, err = c.compileLoop(axes, m)
 	return err
@@ -284,11 +285,11 @@ func (c *compiler) compileCall(call *call, axes []loop.Axis, m mode) (err error)
 func (c *compiler) compileLoop(axes []loop.Axis, m mode) (*simd.Code, error) {
 	k := *c.kernel
 	k.Axes = slices.Clone(axes)
-	if last := len(axes) - 1; c.repeats {
+	if last := len(axes) - 1; c.replicates {
 		k.Axes[last].Len, k.Axes[last-1].Len = axes[last].Len*axes[last-1].Len, 1
 	}
 	b := simd.New(c.isa)
-	newNest(b, &k, c.block, c.extras, m).emit(nil)
+	newNest(b, &k, c.block, c.accessPlan, m).emit(nil)
 	if c.batched {
 		b.LeaveUnfenced()
 	}

@@ -11,7 +11,7 @@ import (
 type mode struct {
 	// resumes starts from the accumulators in scratch memory, and suspends leaves them there with no epilogue.
 	resumes, suspends bool
-	streamed          []int // words whose stores go past the cache
+	streamed          []int // slots whose stores go past the cache
 }
 
 // A nest writes a kernel's loops. It makes each value when something first asks for it,
@@ -20,7 +20,7 @@ type nest struct {
 	*simd.Builder
 	kernel *loop.Kernel
 	block
-	extras
+	accessPlan
 	mode
 	lanes int // in a vector
 
@@ -29,19 +29,19 @@ type nest struct {
 	// its start lies beyond where the pointers are.
 	span, origin []int
 
-	pointers map[int]*pointer // by word
+	pointers map[int]*pointer // by slot
 	used     []*pointer       // since the current loop began, with repeats
 
 	values  scoped[simd.Vec]
 	offsets scoped[simd.Reg] // of gathers
-	// reloaded holds the kept values that an earlier pass has stored.
+	// reloaded holds the materialised values that an earlier pass has stored.
 	reloaded map[int]bool
 }
 
-// A point is a place in a block.
+// A point is one vector of a block: its place along the lane, row and unrolled axes.
 type point struct{ vector, row, step int }
 
-// An instance is a value at a point, less the coordinates that it does not vary along.
+// An instance is a value at a point. Coordinates that the value does not vary along are 0, so those points share it.
 type instance struct {
 	id int
 	point
@@ -68,9 +68,9 @@ func (s *scoped[T]) forget(mark int) {
 	s.trail = s.trail[:mark]
 }
 
-func newNest(b *simd.Builder, k *loop.Kernel, shape block, e extras, m mode) *nest {
+func newNest(b *simd.Builder, k *loop.Kernel, shape block, e accessPlan, m mode) *nest {
 	return &nest{
-		Builder: b, kernel: k, block: shape, extras: e, mode: m, lanes: b.ISA().Lanes(),
+		Builder: b, kernel: k, block: shape, accessPlan: e, mode: m, lanes: b.ISA().Lanes(),
 		span: make([]int, len(k.Axes)), origin: make([]int, len(k.Axes)),
 		pointers: map[int]*pointer{}, reloaded: map[int]bool{},
 	}
@@ -121,7 +121,7 @@ func (n *nest) loops(axes []int, wanted []*loop.Value, body func()) {
 	n.hoist(wanted)
 	axis := axes[0]
 	length, size := n.kernel.Axes[axis].Len, n.blockLength(axis, n.lanes)
-	turn := func(span int) {
+	iteration := func(span int) {
 		values, offsets := len(n.values.trail), len(n.offsets.trail)
 		n.span[axis] = span
 		n.loops(axes[1:], wanted, body)
@@ -132,22 +132,22 @@ func (n *nest) loops(axes []int, wanted []*loop.Value, body func()) {
 	}
 
 	n.open |= 1 << axis
-	switch turns := length / size; {
-	case turns == 1:
-		turn(size)
-	case turns > 1:
+	switch iterations := length / size; {
+	case iterations == 1:
+		iteration(size)
+	case iterations > 1:
 		mark := len(n.used)
 		var moved []*pointer
-		n.Loop(turns, func() {
-			turn(size)
+		n.Loop(iterations, func() {
+			iteration(size)
 			moved = n.usedSince(mark)
 			n.advance(moved, axis, size)
 		})
-		n.advance(moved, axis, -turns*size)
+		n.advance(moved, axis, -iterations*size)
 	}
 	if left := length % size; left > 0 {
 		n.origin[axis] = length - left
-		turn(left)
+		iteration(left)
 		n.origin[axis] = 0
 	}
 	n.open &^= 1 << axis

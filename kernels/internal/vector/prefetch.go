@@ -1,47 +1,166 @@
 package vector
 
-import "github.com/tadpole/tadpole/kernels/internal/simd"
+import (
+	"slices"
 
-// prefetch moves a pass's scouts over one point.
-func (n *nest) prefetch(pass int, p point) {
-	if len(n.scouts) == 0 {
+	"github.com/tadpole/tadpole/internal/loop"
+	"github.com/tadpole/tadpole/kernels/internal/grid"
+)
+
+// A prefetcher is a software prefetch that runs ahead of a load from a large operand. The hardware's own stop at
+// each page, and fall behind when the loop has arithmetic to do or reads a block out of order.
+type prefetcher struct {
+	pattern prefetchPattern
+	slot    int
+	strides []int
+	ahead   int // elements
+	pass    int // the one that prefetches, or noPass in a kernel that has none
+}
+
+// A prefetchPattern is what a prefetcher asks for at each point of a block.
+type prefetchPattern uint8
+
+const (
+	vectorEachVector prefetchPattern = iota // for a contiguous load, or a permutation within rows
+	vectorEachStep                          // for short rows that are transposed
+	lineEachRow                             // for the elements that a product broadcasts
+	lineEachStep                            // for such elements where the rows are neighbours in memory
+	lineEachLane                            // for a transposing copy
+)
+
+const (
+	noPass = -1
+	// prefetchBytes is about the bytes that a core reads while one line comes from memory, and a margin.
+	prefetchBytes = 3 << 10
+)
+
+// exceedsCache reports whether an operand is too large to stay in the caches beside a core.
+func (b *blocking) exceedsCache(bytes int64) bool { return bytes > int64(b.tuning.L2) }
+
+func (c *compiler) planPrefetchers(k *loop.Kernel) {
+	if c.lane < 0 || k.Points(loop.Deep) > 1 {
 		return
 	}
-	for _, v := range n.kernel.Values {
-		if s, ok := n.scouts[v.ID]; ok && s.pass == pass && n.instance(v, p).point == p {
-			n.scoutAt(s, v.At.Offset+s.ahead, v.Type.Size(), p)
+	passes, _ := k.Passes()
+	for _, v := range k.Values {
+		if v.Form != loop.Load || !c.exceedsCache(k.Bytes(v)) || c.isPacked(v) || !c.readsOnce(k, v) && !c.isTransposedFactor(k, v) {
+			continue
+		}
+		if s, ok := c.prefetcherFor(k, v, len(passes) > 1); ok {
+			s.slot, s.pass = c.slotFor(v.Buffer, s.strides, v.Type.Size()), costliestPass(passes)
+			c.accessPlan.prefetchers[v.ID] = s
 		}
 	}
 }
 
-func (n *nest) scoutAt(s scout, offset, size int, p point) {
-	switch s.gait {
-	case vectorEachVector:
-		n.prefetchVector(n.memory(s.word, offset, p), p.vector, size)
-	case vectorEachStep:
-		n.prefetchVector(n.memory(s.word, offset, p), p.step, size)
-	case lineEachRow:
-		if p.step == 0 {
-			n.Prefetch(n.memory(s.word, offset, p))
+func (c *compiler) isPacked(v *loop.Value) bool {
+	return c.slots[c.kernel.Values[v.ID].Buffer].buffer == inScratch
+}
+
+// readsOnce reports whether the innermost loop loads v, and few blocks load the same elements.
+func (c *compiler) readsOnce(k *loop.Kernel, v *loop.Value) bool {
+	for axis, a := range k.Axes {
+		fewRows := axis == c.row && c.tile[axis] == a.Len && a.Len <= 8*c.rows
+		if !v.Varies.Has(axis) && a.Len > c.blockLength(axis, c.isa.Lanes()) && !fewRows {
+			return false
 		}
-	case lineEachStep:
-		if p.row == 0 {
-			n.Prefetch(n.memory(s.word, offset, p))
+	}
+	return true
+}
+
+// isTransposedFactor reports whether v is the transposed operand of a product, which takes a new line at each step.
+func (c *compiler) isTransposedFactor(k *loop.Kernel, v *loop.Value) bool {
+	last := len(k.Axes) - 1
+	return c.unrolled == last && c.row >= 0 && v.Gathers == nil && !v.Varies.Has(c.lane) &&
+		v.At.Strides[c.row] == 1 && abs(v.At.Strides[last])*v.Type.Size() > cacheLine
+}
+
+// prefetcherFor finds strides that cover the same memory as v in as many iterations.
+func (c *compiler) prefetcherFor(k *loop.Kernel, v *loop.Value, manyPasses bool) (s prefetcher, ok bool) {
+	s.strides = slices.Clone(v.At.Strides)
+	along, last := s.strides[c.lane], len(k.Axes)-1
+	stepsAlongMemory := c.unrolled == last && s.strides[last] == 1
+	switch {
+	case v.Gathers != nil:
+		g := v.Gathers[0]
+		if len(v.Gathers) > 1 || c.row < 0 || along != 0 || g.Stride != 1 || g.Limit > 2*k.Axes[c.lane].Len {
+			return s, false
 		}
-	case lineEachLane:
-		along := s.strides[n.lane]
-		for lane := p.row; lane < n.width(p.vector); lane += n.count(n.row) { // the block's rows share out the lanes
-			if apart := abs(along) * size; lane*apart%cacheLine < apart {
-				n.Prefetch(n.memory(s.word, offset+lane*along, point{vector: p.vector}))
+		s.strides[c.lane] = 1
+		s.ahead = c.prefetchDistance(k, v, s.strides, true)
+	case c.isTransposedFactor(k, v):
+		s.pattern, s.ahead = lineEachStep, 8*s.strides[last]+c.rows-1
+	case along == 1 && c.unpacked:
+		s.ahead = 2 * c.blockLength(c.lane, c.isa.Lanes())
+	case along == 1:
+		s.ahead = c.prefetchDistance(k, v, s.strides, manyPasses)
+	case along == 0 && stepsAlongMemory:
+		s.pattern, s.ahead = lineEachRow, prefetchBytes/c.rows/v.Type.Size()
+	case c.row < 0 && stepsAlongMemory && 0 < along && along <= 2*k.Axes[last].Len:
+		s.pattern, s.strides[last] = vectorEachStep, c.isa.Lanes()*along/k.Axes[last].Len
+		s.ahead = c.prefetchDistance(k, v, s.strides, true)
+	default:
+		return s, false
+	}
+	return s, true
+}
+
+// prefetchDistance returns the distance to where the loops will be about prefetchBytes bytes later. It goes outward from the
+// innermost loop to the first that it would seldom run off the end of. With whole, it counts whole TADs or rows.
+func (c *compiler) prefetchDistance(k *loop.Kernel, v *loop.Value, strides []int, whole bool) (ahead int) {
+	iteration := v.Type.Size() // the bytes that one iteration of the loop at hand reads
+	for axis := range k.Axes {
+		if v.Varies.Has(axis) {
+			iteration *= min(c.blockLength(axis, c.isa.Lanes()), c.length(k, axis))
+		}
+	}
+	for axis, a := range slices.Backward(k.Axes) {
+		if !v.Varies.Has(axis) {
+			continue
+		}
+		length, block := c.length(k, axis), c.blockLength(axis, c.isa.Lanes())
+		steps := grid.CeilDiv(prefetchBytes, iteration) * block
+		iteration *= grid.CeilDiv(length, block)
+		if whole && (a.Level != loop.Outer || axis == c.lane && c.row >= 0) {
+			continue
+		}
+		ahead = steps * strides[axis]
+		intoNextChunk := axis < len(c.tile) && length < a.Len
+		intoNextRow := length == a.Len && axis > 0 && strides[axis-1] == strides[axis]*length &&
+			axis-1 != c.lane && (axis-1 != c.row || 4*steps <= length)
+		if 16*steps <= length || intoNextChunk || intoNextRow {
+			break
+		}
+	}
+	return ahead
+}
+
+// packPrefetcher prefetches for the copy into a pack. The runs that it reads are short, so it looks
+// ahead along the second loop.
+func (c *compiler) packPrefetcher(from pack, k *loop.Kernel, shape block, order []int) prefetcher {
+	inmost, next := order[len(order)-1], order[max(len(order)-2, 0)]
+	block := shape.blockLength(next, c.isa.Lanes())
+	iterations := grid.CeilDiv(prefetchBytes, block*k.Axes[inmost].Len*from.dtype.Size())
+	s := prefetcher{slot: from.source, strides: from.from.Strides, pass: noPass}
+	if s.ahead = iterations * block * s.strides[next]; s.strides[shape.lane] != 1 {
+		s.pattern = lineEachLane
+	}
+	return s
+}
+
+// costliestPass returns the pass with the most arithmetic to hide the wait for memory.
+func costliestPass(passes []loop.Pass) int {
+	best, most, seen := noPass, -1, map[int]bool{}
+	for i, pass := range passes {
+		cost := 0
+		for _, v := range pass.Body {
+			if !seen[v.ID] { // expensive values are materialised for later passes
+				cost, seen[v.ID] = cost+v.Op.Row().Cost, true
 			}
 		}
+		if cost > most {
+			best, most = i, cost
+		}
 	}
-}
-
-// prefetchVector asks for the lines that start within a vector, given its place in a run of them.
-func (n *nest) prefetchVector(at simd.Mem, place, size int) {
-	bytes := n.lanes * size
-	for offset := -place * bytes & (cacheLine - 1); offset < bytes; offset += cacheLine {
-		n.Prefetch(at.Plus(offset))
-	}
+	return best
 }

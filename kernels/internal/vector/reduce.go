@@ -11,31 +11,31 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// A tally is a reduction in progress, with a total for each vector and row of the block.
-type tally struct {
+// A reduction is a Reduce whose loops are open, with an accumulator for each vector and row of the block.
+type reduction struct {
 	*loop.Value
-	totals map[point]total
-	points []point // the keys, in order
+	accumulators map[point]accumulator
+	points       []point // the keys, in order
 	// next is, for an index reduction, the position in the TAD at which the current block starts.
 	next simd.Vec
 }
 
-// A total is an accumulator. For an index reduction it has each lane's best value and the position where it
-// was met. Lanes start at the worst value and position 0, which is right if nothing is ever better.
-type total struct{ value, place simd.Vec }
+// An accumulator holds each lane's result so far, and for an index reduction the position where that was
+// met. Lanes start at the worst value and position 0, which is right if nothing is ever better.
+type accumulator struct{ value, index simd.Vec }
 
 // pass walks the TADs of the block once.
 func (n *nest) pass(passes []loop.Pass, i int) {
-	var effects, keeps, deep []*loop.Value
+	var effects, saves, deep []*loop.Value
 	for _, v := range passes[i].Body {
-		_, kept := n.kept[v.ID]
+		_, materialised := n.materialised[v.ID]
 		switch {
 		case v.IsEffect():
 			effects = append(effects, v)
 		case v.Form == loop.Reduce:
 			deep = append(deep, v)
-		case kept && !n.reloaded[v.ID]:
-			keeps = append(keeps, v)
+		case materialised && !n.reloaded[v.ID]:
+			saves = append(saves, v)
 		}
 	}
 	n.reduce(passes[i].Reduces, loop.Inner, effects, func() {
@@ -44,55 +44,55 @@ func (n *nest) pass(passes []loop.Pass, i int) {
 		}
 	}, func(p point) {
 		n.prefetch(i, p)
-		for _, v := range keeps {
-			n.Store(n.value(v, p), n.memory(n.kept[v.ID], 0, p), n.width(p.vector))
+		for _, v := range saves {
+			n.Store(n.value(v, p), n.memory(n.materialised[v.ID], 0, p), n.width(p.vector))
 		}
 		n.effects(effects, p)
 	})
-	for _, v := range keeps {
+	for _, v := range saves {
 		n.reloaded[v.ID] = true
 	}
 }
 
 // reduce writes the loops of a level and leaves the reductions' results known.
-// It calls begin at the start of each block, and visit at each point after its values were tallied.
+// It calls begin at the start of each block, and visit at each point after its values were accumulated.
 func (n *nest) reduce(reduces []*loop.Value, level loop.Level, effects []*loop.Value, begin func(), visit func(point)) {
 	along := n.kernel.Axes[n.lane].Level == level
-	var tallies []*tally
+	var reductions []*reduction
 	for _, r := range reduces {
-		if twinOf(r, reduces) == nil {
-			tallies = append(tallies, n.startTally(r, along))
+		if indexReductionFinding(r, reduces) == nil {
+			reductions = append(reductions, n.startReduction(r, along))
 		}
 	}
 	if level == loop.Inner && n.resumes {
-		n.moveState(tallies, n.restore, !n.suspends)
+		n.moveState(reductions, n.restore, !n.suspends)
 	}
 	axes := n.axesAt(level)
 	n.loops(axes, slices.Concat(reduces, effects), func() {
 		begin()
 		n.each(func(p point) {
-			for _, t := range tallies {
-				n.tally(t, p, axes[len(axes)-1], along)
+			for _, t := range reductions {
+				n.accumulate(t, p, axes[len(axes)-1], along)
 			}
 			visit(p)
 		})
-		for _, t := range tallies {
+		for _, t := range reductions {
 			if isIndex(t.Value) {
 				n.Set(t.next, n.plus(t.next, n.count(axes[len(axes)-1])))
 			}
 		}
 	})
 	if level == loop.Inner && n.suspends {
-		n.moveState(tallies, func(x simd.Vec, at simd.Mem) { n.Store(x, at, max(x.Lanes(), 1)) }, true)
+		n.moveState(reductions, func(x simd.Vec, at simd.Mem) { n.Store(x, at, max(x.Lanes(), 1)) }, true)
 		return
 	}
-	for _, t := range tallies {
+	for _, t := range reductions {
 		n.finish(t, reduces, along)
 	}
 }
 
-// twinOf returns the index reduction that finds a Max or a Min on its way, or nil.
-func twinOf(r *loop.Value, reduces []*loop.Value) *loop.Value {
+// indexReductionFinding returns the index reduction that finds a Max or a Min on its way, or nil.
+func indexReductionFinding(r *loop.Value, reduces []*loop.Value) *loop.Value {
 	for _, other := range reduces {
 		if isIndex(other) && loop.ValueOp(other.Op) == r.Op && other.Args[0] == r.Args[0] {
 			return other
@@ -101,22 +101,22 @@ func twinOf(r *loop.Value, reduces []*loop.Value) *loop.Value {
 	return nil
 }
 
-// placeType is as wide as the values, so that one mask selects both.
-func placeType(r *loop.Value) tensor.DType {
+// indexType is as wide as the values, so that one mask selects both.
+func indexType(r *loop.Value) tensor.DType {
 	if r.Args[0].Type.Size() == 8 {
 		return tensor.Int64
 	}
 	return tensor.Int32
 }
 
-func (n *nest) startTally(r *loop.Value, along bool) *tally {
-	t, dtype := &tally{Value: r, totals: map[point]total{}}, r.Args[0].Type
+func (n *nest) startReduction(r *loop.Value, along bool) *reduction {
+	t, dtype := &reduction{Value: r, accumulators: map[point]accumulator{}}, r.Args[0].Type
 	start := func(p point, width int) {
-		sum := total{value: n.Var(n.Const(dtype, loop.Identity(r.Op, dtype)), width)}
+		sum := accumulator{value: n.Var(n.Const(dtype, loop.Identity(r.Op, dtype)), width)}
 		if isIndex(r) {
-			sum.place = n.Var(n.Const(placeType(r), 0), width)
+			sum.index = n.Var(n.Const(indexType(r), 0), width)
 		}
-		t.totals[p], t.points = sum, append(t.points, p)
+		t.accumulators[p], t.points = sum, append(t.points, p)
 	}
 	n.each(func(p point) {
 		switch {
@@ -132,9 +132,9 @@ func (n *nest) startTally(r *loop.Value, along bool) *tally {
 		}
 	})
 	if isIndex(r) {
-		first := n.Const(placeType(r), 0)
+		first := n.Const(indexType(r), 0)
 		if r.Over == loop.Inner && n.resumes {
-			first = n.Splat(placeType(r), n.Arg(n.position))
+			first = n.Splat(indexType(r), n.Arg(n.position))
 		}
 		t.next = n.Var(first, 0)
 	}
@@ -142,11 +142,11 @@ func (n *nest) startTally(r *loop.Value, along bool) *tally {
 }
 
 // moveState takes the accumulators from or to scratch memory, where they lie in the order that blocks come.
-func (n *nest) moveState(tallies []*tally, move func(simd.Vec, simd.Mem), advance bool) {
+func (n *nest) moveState(reductions []*reduction, move func(simd.Vec, simd.Mem), advance bool) {
 	at := simd.Mem{Base: n.pointers[n.state].Reg}
-	for _, t := range tallies {
+	for _, t := range reductions {
 		for _, p := range t.points {
-			for _, x := range []simd.Vec{t.totals[p].value, t.totals[p].place} {
+			for _, x := range []simd.Vec{t.accumulators[p].value, t.accumulators[p].index} {
 				if x.Type() != 0 {
 					move(x, at)
 					at.Disp += n.lanes * max(x.Type().Size(), 4)
@@ -159,11 +159,11 @@ func (n *nest) moveState(tallies []*tally, move func(simd.Vec, simd.Mem), advanc
 	}
 }
 
-func (n *nest) restore(accumulator simd.Vec, at simd.Mem) {
-	if accumulator.Uniform() {
-		n.Set(accumulator, n.Broadcast(accumulator.Type(), at))
+func (n *nest) restore(x simd.Vec, at simd.Mem) {
+	if x.Uniform() {
+		n.Set(x, n.Broadcast(x.Type(), at))
 	} else {
-		n.Set(accumulator, n.Load(accumulator.Type(), at, accumulator.Lanes()))
+		n.Set(x, n.Load(x.Type(), at, x.Lanes()))
 	}
 }
 
@@ -174,9 +174,9 @@ func (n *nest) plus(x simd.Vec, c int) simd.Vec {
 	return n.Apply(ir.Add, x.Type(), x, n.Const(x.Type(), loop.Bits(x.Type(), int64(c))))
 }
 
-// tally adds the operand at one point to its total. last is the innermost axis of the reduction.
-func (n *nest) tally(t *tally, p point, last int, along bool) {
-	// key leaves out the coordinates that are being reduced; a total that several points share takes just one.
+// accumulate adds the operand at one point to its accumulator. last is the innermost axis of the reduction.
+func (n *nest) accumulate(t *reduction, p point, last int, along bool) {
+	// key leaves out the coordinates that are being reduced; an accumulator that several points share takes just one.
 	key, own, steps := n.instance(t.Value, p).point, p, 0
 	switch last {
 	case n.lane:
@@ -189,7 +189,7 @@ func (n *nest) tally(t *tally, p point, last int, along bool) {
 	if key != own {
 		return
 	}
-	sum, operand := t.totals[key], t.Args[0]
+	sum, operand := t.accumulators[key], t.Args[0]
 	dtype, whole := operand.Type, !along || n.width(p.vector) == n.lanes
 	sumsProducts := t.Op == ir.Sum && operand.Form == loop.Apply && operand.Op == ir.Mul
 	if sumsProducts && ir.Floats.Has(dtype) && whole && !n.reloaded[operand.ID] {
@@ -206,7 +206,7 @@ func (n *nest) tally(t *tally, p point, last int, along bool) {
 	}
 	better := n.better(t.Op, x, sum.value)
 	n.Set(sum.value, n.Apply(ir.Where, dtype, better, x, sum.value))
-	n.Set(sum.place, n.Apply(ir.Where, t.next.Type(), better, n.plus(t.next, steps), sum.place))
+	n.Set(sum.index, n.Apply(ir.Where, t.next.Type(), better, n.plus(t.next, steps), sum.index))
 }
 
 // better is true where x displaces the best so far: where it is beyond it, or is the first NaN.
@@ -221,13 +221,13 @@ func (n *nest) better(op ir.Op, x, best simd.Vec) simd.Vec {
 	return n.Apply(ir.And, tensor.Bool, n.NotLessEqual(high, low), n.Apply(ir.Equal, tensor.Bool, best, best))
 }
 
-// finish makes known the results of a tally, and of the Max or Min that it found on its way.
-func (n *nest) finish(t *tally, reduces []*loop.Value, along bool) {
+// finish makes known the results of a reduction, and of the Max or Min that it found on its way.
+func (n *nest) finish(t *reduction, reduces []*loop.Value, along bool) {
 	for _, p := range t.points {
 		if along && p.vector > 0 {
 			continue
 		}
-		sum := t.totals[p]
+		sum := t.accumulators[p]
 		if along {
 			sum = n.mergeLanes(t, p)
 		}
@@ -235,35 +235,35 @@ func (n *nest) finish(t *tally, reduces []*loop.Value, along bool) {
 			n.values.set(instance{t.ID, p}, sum.value)
 			continue
 		}
-		n.values.set(instance{t.ID, p}, n.Apply(ir.Cast, tensor.Int64, sum.place))
+		n.values.set(instance{t.ID, p}, n.Apply(ir.Cast, tensor.Int64, sum.index))
 		for _, r := range reduces {
-			if twinOf(r, reduces) == t.Value {
+			if indexReductionFinding(r, reduces) == t.Value {
 				n.values.set(instance{r.ID, p}, sum.value)
 			}
 		}
 	}
 }
 
-// mergeLanes returns the uniform total of all the lanes of all the vectors in one row.
-func (n *nest) mergeLanes(t *tally, row point) total {
-	var totals []total
+// mergeLanes returns the uniform accumulator of all the lanes of all the vectors in one row.
+func (n *nest) mergeLanes(t *reduction, row point) accumulator {
+	var accumulators []accumulator
 	var values, places []simd.Vec
-	for p := row; t.totals[p] != (total{}); p.vector++ {
-		totals, values = append(totals, t.totals[p]), append(values, t.totals[p].value)
+	for p := row; t.accumulators[p] != (accumulator{}); p.vector++ {
+		accumulators, values = append(accumulators, t.accumulators[p]), append(values, t.accumulators[p].value)
 	}
-	merged := total{value: n.fold(loop.MergeOp(loop.ValueOp(t.Op)), values)}
+	merged := accumulator{value: n.fold(loop.MergeOp(loop.ValueOp(t.Op)), values)}
 	if !isIndex(t.Value) {
 		return merged
 	}
-	for vector, sum := range totals {
-		won, dtype := n.Apply(ir.Equal, tensor.Bool, sum.value, merged.value), sum.place.Type()
+	for vector, sum := range accumulators {
+		won, dtype := n.Apply(ir.Equal, tensor.Bool, sum.value, merged.value), sum.index.Type()
 		if ir.Floats.Has(sum.value.Type()) {
 			won = n.Apply(ir.Or, tensor.Bool, won, n.Unordered(sum.value, sum.value))
 		}
-		place := n.Apply(ir.Add, dtype, n.plus(sum.place, vector*n.lanes), n.Ramp(dtype, 1, n.lanes))
+		place := n.Apply(ir.Add, dtype, n.plus(sum.index, vector*n.lanes), n.Ramp(dtype, 1, n.lanes))
 		places = append(places, n.Apply(ir.Where, dtype, won, place, n.Const(dtype, math.MaxInt32)))
 	}
-	merged.place = n.fold(ir.Minimum, places)
+	merged.index = n.fold(ir.Minimum, places)
 	return merged
 }
 

@@ -12,34 +12,37 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// An outbox is scratch memory that takes a chunk's part of a dense output whose rows do not start on cache lines.
-// Only whole lines can be streamed, so the kernel writes there and a copy does the streaming.
-type outbox struct {
-	word   int // the store's, which points at the output until the chunk starts
+// A writeBuffer is a software write-combining buffer, for a dense output whose rows do not start on cache lines.
+// Streaming (non-temporal) stores pay only on whole lines, so the kernel writes to scratch memory and a copy
+// streams that out.
+type writeBuffer struct {
+	slot   int // the store's, which points at the output until the chunk starts
 	offset int // in scratch memory
 	bytes  int // for each point of the Outer axes
 }
 
+const maxWriteBufferBytes = 256 << 10
+
 // streamable lists the large stores to memory that the kernel has not just brought into the cache.
 func (c *compiler) streamable(k *loop.Kernel, buffers []*plan.Buffer) (stores []*loop.Value) {
-	if c.lane < 0 || c.slab > 0 || k.Vectors == loop.Across && c.row >= 0 {
+	if c.lane < 0 || c.innerTile > 0 || k.Vectors == loop.Across && c.row >= 0 {
 		return nil
 	}
 	for _, v := range k.Values {
-		if v.Form != loop.Store || k.Bytes(v) < cpujob.Tuning.Stream {
+		if v.Form != loop.Store || k.Bytes(v) < c.tuning.Stream {
 			continue
 		}
 		if !slices.ContainsFunc(buffers, buffers[v.Buffer].SharesMemory) {
 			stores = append(stores, v)
 		}
 	}
-	return stores[:min(len(stores), maxOutboxes)]
+	return stores[:min(len(stores), maxWriteBuffers)]
 }
 
-// onLines reports whether a store's rows start on cache lines whenever the first does.
-func (c *compiler) onLines(v *loop.Value) bool {
+// lineAligned reports whether a store's rows start on cache lines whenever the first does.
+func (c *compiler) lineAligned(v *loop.Value) bool {
 	for axis, stride := range append([]int{v.At.Offset}, v.At.Strides...) {
-		merged := c.repeats && axis-1 == c.lane-1
+		merged := c.replicates && axis-1 == c.lane-1
 		if axis-1 != c.lane && !merged && stride*v.Type.Size()%cacheLine != 0 {
 			return false
 		}
@@ -62,11 +65,11 @@ func denseBytes(k *loop.Kernel, v *loop.Value) int {
 	return next / k.Points(loop.Outer) * v.Type.Size()
 }
 
-// fitOutboxes makes the least tile one run of the outputs that need outboxes, and returns the most points for a box.
-func (c *compiler) fitOutboxes(k *loop.Kernel, stores []*loop.Value) (most int) {
+// fitWriteBuffers makes the least tile one run of the outputs that need write buffers, and returns the most points for a box.
+func (c *compiler) fitWriteBuffers(k *loop.Kernel, stores []*loop.Value) (most int) {
 	bytes := 0
 	for _, v := range stores {
-		if !c.onLines(v) {
+		if !c.lineAligned(v) {
 			bytes += denseBytes(k, v)
 		}
 	}
@@ -77,17 +80,17 @@ func (c *compiler) fitOutboxes(k *loop.Kernel, stores []*loop.Value) (most int) 
 		}
 		points *= run[axis]
 	}
-	if bytes == 0 || points > level2Bytes/bytes {
+	if bytes == 0 || points > maxWriteBufferBytes/bytes {
 		return math.MaxInt
 	}
 	copy(c.tile, run)
-	return cpujob.Tuning.Outbox / bytes
+	return c.tuning.WriteBuffer / bytes
 }
 
-// planStream has a store go past the cache, directly or through an outbox, if it can.
-func (c *compiler) planStream(k *loop.Kernel, v *loop.Value, word int) {
-	if c.onLines(v) {
-		c.streamed = append(c.streamed, word)
+// planStream has a store go past the cache, directly or through a write buffer, if it can.
+func (c *compiler) planStream(k *loop.Kernel, v *loop.Value, slot int) {
+	if c.lineAligned(v) {
+		c.streamed = append(c.streamed, slot)
 		return
 	}
 	points := 1
@@ -97,13 +100,13 @@ func (c *compiler) planStream(k *loop.Kernel, v *loop.Value, word int) {
 		}
 		points *= length
 	}
-	if bytes := denseBytes(k, v); bytes > 0 && v.At.Offset == 0 && points*bytes <= level2Bytes {
-		c.outboxes = append(c.outboxes, outbox{word: word, offset: c.reserve(points * bytes), bytes: bytes})
+	if bytes := denseBytes(k, v); bytes > 0 && v.At.Offset == 0 && points*bytes <= maxWriteBufferBytes {
+		c.writeBuffers = append(c.writeBuffers, writeBuffer{slot: slot, offset: c.reserve(points * bytes), bytes: bytes})
 	}
 }
 
-// compileDrain writes the copy out of an outbox. Its words are the source, the destination and a count of lines.
-func compileDrain(isa simd.ISA, fenced bool) (*simd.Code, error) {
+// compileFlush writes the copy out of a write buffer. Its slots are the source, the destination and a count of lines.
+func compileFlush(isa simd.ISA, fenced bool) (*simd.Code, error) {
 	b := simd.New(isa)
 	from, to := b.Arg(0), b.Arg(1)
 	b.LoopN(b.Arg(2), func() {
@@ -119,48 +122,48 @@ func compileDrain(isa simd.ISA, fenced bool) (*simd.Code, error) {
 	return b.Finish()
 }
 
-// runBatch does consecutive boxes of the grid, which are small so that draining one overlaps computing the next.
-// The line that two of them share waits in the outbox for the second.
+// runBatch does consecutive boxes of the grid, which are small so that flushing one overlaps computing the next.
+// The line that two of them share waits in the write buffer for the second.
 func (t *Task) runBatch(w *cpujob.Worker, first, end int) (fault bool) {
-	words := t.wordsIn(w)
-	var outputs [maxOutboxes]unsafe.Pointer
-	var begins [maxOutboxes]uintptr
+	slots := t.slotsIn(w)
+	var outputs [maxWriteBuffers]unsafe.Pointer
+	var begins [maxWriteBuffers]uintptr
 	for box := first; box < end; box++ {
 		v := t.prepare(w, box)
-		code := t.codeFor(v, words)
-		for i, o := range t.outboxes {
-			output := w.Buffers[t.words[o.word].buffer]
-			outputs[i] = unsafe.Add(output, words[o.word]-uint64(uintptr(output)))
+		code := t.codeFor(v, slots)
+		for i, o := range t.writeBuffers {
+			output := w.Buffers[t.slots[o.slot].buffer]
+			outputs[i] = unsafe.Add(output, slots[o.slot]-uint64(uintptr(output)))
 			if box == first {
 				begins[i] = uintptr(outputs[i])
 			}
-			words[o.word] = uint64(uintptr(w.Scratch)) + uint64(o.offset) + words[o.word]%cacheLine
+			slots[o.slot] = uint64(uintptr(w.Scratch)) + uint64(o.offset) + slots[o.slot]%cacheLine
 		}
-		fault = code.Call(unsafe.Pointer(unsafe.SliceData(words))) != 0 || fault
-		for i, o := range t.outboxes {
-			t.drain(unsafe.Add(w.Scratch, o.offset), outputs[i], v.points*o.bytes, begins[i], box == end-1)
+		fault = code.Call(unsafe.Pointer(unsafe.SliceData(slots))) != 0 || fault
+		for i, o := range t.writeBuffers {
+			t.flush(unsafe.Add(w.Scratch, o.offset), outputs[i], v.points*o.bytes, begins[i], box == end-1)
 		}
 		w.Fresh = false
 	}
-	t.fence.Call(unsafe.Pointer(new([3]uint64))) // a fenced drain of no lines
+	t.fence.Call(unsafe.Pointer(new([3]uint64))) // a fenced flush of no lines
 	return fault
 }
 
-// drain streams the whole lines of an outbox, whose bytes start as far into a line as they do in the output.
+// flush streams the whole lines of a write buffer, whose bytes start as far into a line as they do in the output.
 // The lines at the ends of a batch, which begins at that address, are shared with others and get ordinary stores.
-func (t *Task) drain(outbox, output unsafe.Pointer, bytes int, begin uintptr, last bool) {
+func (t *Task) flush(writeBuffer, output unsafe.Pointer, bytes int, begin uintptr, last bool) {
 	skew := int(uintptr(output) % cacheLine)
-	from, start, end := unsafe.Slice((*byte)(outbox), skew+bytes), 0, (skew+bytes)&^(cacheLine-1)
+	from, start, end := unsafe.Slice((*byte)(writeBuffer), skew+bytes), 0, (skew+bytes)&^(cacheLine-1)
 	if uintptr(output)-uintptr(skew) < begin {
 		start = cacheLine
 		copy(unsafe.Slice((*byte)(output), bytes), from[skew:min(start, len(from))])
 	}
 	args := [...]uint64{
-		uint64(uintptr(outbox)) + uint64(start),
+		uint64(uintptr(writeBuffer)) + uint64(start),
 		uint64(uintptr(output)) + uint64(start-skew),
 		uint64(max(end-start, 0) / cacheLine),
 	}
-	t.drainer.Call(unsafe.Pointer(&args))
+	t.flusher.Call(unsafe.Pointer(&args))
 	if !last {
 		copy(from, from[end:])
 	} else if start <= end && end < len(from) {

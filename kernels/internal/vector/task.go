@@ -1,6 +1,7 @@
 // Package vector turns a kernel into machine code for any vector instruction set.
 //
-// It decides how the loops are blocked for registers and caches, and writes them with package simd.
+// It decides how the loops are blocked for registers and caches (blocking.go), which operands are packed,
+// prefetched or streamed (compile.go), and then writes the loop nest with package simd (nest.go).
 // Every length is a constant in the code, so a chunk at the ragged edge of a tensor has code of its own.
 package vector
 
@@ -21,31 +22,31 @@ import (
 type Task struct {
 	grid   grid.Grid
 	cycles int64
-	words  []word
-	stages []stage
-	// slabs is the number of calls that walk a chunk's TADs, a part of each at a time; see blocking.slab.
-	slabs int
+	slots  []slot
+	packs  []pack
+	// innerTiles is the number of calls that walk a chunk's TADs, a part of each at a time; see blocking.innerTile.
+	innerTiles int
 	// variants has a bit in its index for each ragged cut, set if the chunk is the last along it.
 	variants []variant
-	// streamed lists the words that must be aligned for a variant's streaming code.
-	streamed []int
-	outboxes []outbox
+	// streamed lists the slots that must be aligned for a variant's streaming code.
+	streamed     []int
+	writeBuffers []writeBuffer
 	// batched says that a chunk is several small boxes, whose streamed stores need just one fence.
 	batched bool
-	// drainer copies lines out of an outbox, and fence ends a batch.
-	drainer, fence *simd.Code
-	// scratch is the bytes that a worker needs, and args where the words lie in them.
+	// flusher copies lines out of a write buffer, and fence ends a batch.
+	flusher, fence *simd.Code
+	// scratch is the bytes that a worker needs, and args where the slots lie in them.
 	scratch, args int
 }
 
-// A word is one argument of the code: an address, or a count for an Index or a position.
+// A slot is one 8-byte argument of the code: an address, or a count for an Index or a position.
 // Addresses are integers here, which is safe because the worker holds the buffers and Go's heap does not move.
-type word struct {
-	buffer int   // or one of the two below
-	offset int   // bytes from the buffer's zero element
-	steps  []int // bytes for each step along the kernel's axes
-	cuts   []int // bytes for each step along the grid's cuts
-	slab   int   // bytes for each slab
+type slot struct {
+	buffer    int   // or one of the two below
+	offset    int   // bytes from the buffer's zero element
+	steps     []int // bytes for each step along the kernel's axes
+	cuts      []int // bytes for each step along the grid's cuts
+	innerTile int   // bytes for each inner tile
 }
 
 const (
@@ -55,32 +56,32 @@ const (
 
 // A variant is the code for one shape of chunk.
 type variant struct {
-	// calls holds the first, any middle and the last slab's code, or only the first if that is all.
+	// calls holds the first, any middle and the last inner tile's code, or only the first if that is all.
 	calls     [3]call
-	streaming *simd.Code // the first call's twin that writes past the cache, or nil
+	streaming *simd.Code // the same as the first call but with streaming stores, or nil
 	points    int        // of the Outer axes
 }
 
-// A call fills the stages and then runs the loop.
+// A call packs its operands and then runs the loop.
 type call struct {
-	fills []*simd.Code
-	main  *simd.Code
+	packers []*simd.Code
+	main    *simd.Code
 }
 
-// The start of a worker's scratch holds what the stages contain.
+// The start of a worker's scratch holds what the packs contain.
 const (
-	maxStages   = 8
-	maxOutboxes = 8
-	headerBytes = 8 * maxStages
-	cacheLine   = 64
+	maxPacks        = 8
+	maxWriteBuffers = 8
+	headerBytes     = 8 * maxPacks
+	cacheLine       = 64
 )
 
 // Compile returns k as machine code, or why it cannot.
-func Compile(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA) (*Task, error) {
+func Compile(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cpujob.Tuning) (*Task, error) {
 	if err := supported(k); err != nil {
 		return nil, err
 	}
-	c := newCompiler(k, buffers, isa)
+	c := newCompiler(k, buffers, isa, tuning)
 	if err := c.compile(); err != nil {
 		c.Free()
 		return nil, err
@@ -102,25 +103,25 @@ func (t *Task) Run(w *cpujob.Worker, chunk int) (fault bool) {
 	if t.batched {
 		return t.runBatch(w, chunk*t.grid.Batch, min((chunk+1)*t.grid.Batch, t.grid.Boxes()))
 	}
-	v, words := t.prepare(w, chunk), t.wordsIn(w)
-	if t.slabs > 1 {
-		t.runSlabs(w, v, words)
+	v, slots := t.prepare(w, chunk), t.slotsIn(w)
+	if t.innerTiles > 1 {
+		t.runInnerTiles(w, v, slots)
 		return false
 	}
-	return t.codeFor(v, words).Call(unsafe.Pointer(unsafe.SliceData(words))) != 0
+	return t.codeFor(v, slots).Call(unsafe.Pointer(unsafe.SliceData(slots))) != 0
 }
 
-func (t *Task) wordsIn(w *cpujob.Worker) []uint64 {
-	return unsafe.Slice((*uint64)(unsafe.Add(w.Scratch, t.args)), len(t.words))
+func (t *Task) slotsIn(w *cpujob.Worker) []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.Add(w.Scratch, t.args)), len(t.slots))
 }
 
-// prepare points the words at a box of the grid, and fills the stages unless there are slabs.
+// prepare points the slots at a box of the grid, and packs the operands unless there are inner tiles.
 func (t *Task) prepare(w *cpujob.Worker, box int) *variant {
-	words := t.wordsIn(w)
-	for i := range t.words {
-		words[i] = t.words[i].start(w)
+	slots := t.slotsIn(w)
+	for i := range t.slots {
+		slots[i] = t.slots[i].start(w)
 	}
-	var contents [maxStages]int64
+	var contents [maxPacks]int64
 	shape, bit := 0, 1
 	for c, cut := range t.grid.Cuts {
 		place := box % cut.Count
@@ -131,31 +132,31 @@ func (t *Task) prepare(w *cpujob.Worker, box int) *variant {
 			}
 			bit *= 2
 		}
-		for i := range t.words {
-			words[i] += uint64(place * t.words[i].cuts[c])
+		for i := range t.slots {
+			slots[i] += uint64(place * t.slots[i].cuts[c])
 		}
-		for i := range t.stages {
-			contents[i] += int64(place) * t.stages[i].weights[c]
+		for i := range t.packs {
+			contents[i] += int64(place) * t.packs[i].weights[c]
 		}
 	}
-	v, held := &t.variants[shape], (*[maxStages]int64)(w.Scratch)
-	for i, fill := range v.calls[0].fills {
-		if t.slabs == 1 && (w.Fresh || held[i] != contents[i]) {
+	v, held := &t.variants[shape], (*[maxPacks]int64)(w.Scratch)
+	for i, packer := range v.calls[0].packers {
+		if t.innerTiles == 1 && (w.Fresh || held[i] != contents[i]) {
 			held[i] = contents[i]
-			fill.Call(unsafe.Pointer(unsafe.SliceData(words)))
+			packer.Call(unsafe.Pointer(unsafe.SliceData(slots)))
 		}
 	}
 	return v
 }
 
-func (t *Task) codeFor(v *variant, words []uint64) *simd.Code {
-	if v.streaming != nil && !slices.ContainsFunc(t.streamed, func(i int) bool { return words[i]%cacheLine != 0 }) {
+func (t *Task) codeFor(v *variant, slots []uint64) *simd.Code {
+	if v.streaming != nil && !slices.ContainsFunc(t.streamed, func(i int) bool { return slots[i]%cacheLine != 0 }) {
 		return v.streaming
 	}
 	return v.calls[0].main
 }
 
-func (w *word) start(worker *cpujob.Worker) uint64 {
+func (w *slot) start(worker *cpujob.Worker) uint64 {
 	switch w.buffer {
 	case noBuffer:
 		return uint64(w.offset)
@@ -166,19 +167,19 @@ func (w *word) start(worker *cpujob.Worker) uint64 {
 	}
 }
 
-func (t *Task) runSlabs(w *cpujob.Worker, v *variant, words []uint64) {
-	args := unsafe.Pointer(unsafe.SliceData(words))
-	for slab := 0; slab < t.slabs && w.Context.Err() == nil; slab++ {
-		call := &v.calls[min(slab, 1)]
-		if slab == t.slabs-1 {
+func (t *Task) runInnerTiles(w *cpujob.Worker, v *variant, slots []uint64) {
+	args := unsafe.Pointer(unsafe.SliceData(slots))
+	for innerTile := 0; innerTile < t.innerTiles && w.Context.Err() == nil; innerTile++ {
+		call := &v.calls[min(innerTile, 1)]
+		if innerTile == t.innerTiles-1 {
 			call = &v.calls[2]
 		}
-		for _, fill := range call.fills {
-			fill.Call(args)
+		for _, packer := range call.packers {
+			packer.Call(args)
 		}
 		call.main.Call(args)
-		for i := range t.words {
-			words[i] += uint64(t.words[i].slab)
+		for i := range t.slots {
+			slots[i] += uint64(t.slots[i].innerTile)
 		}
 	}
 }
@@ -191,11 +192,11 @@ func (t *Task) Source() string {
 		if call.main == nil {
 			continue
 		}
-		if t.slabs > 1 {
-			fmt.Fprintf(&text, "// %s of %d slabs\n", [...]string{"the first", "each middle one", "the last"}[i], t.slabs)
+		if t.innerTiles > 1 {
+			fmt.Fprintf(&text, "// %s of %d inner tiles\n", [...]string{"the first", "each middle one", "the last"}[i], t.innerTiles)
 		}
-		for j, fill := range call.fills {
-			fmt.Fprintf(&text, "// %s\n%s\n", t.stages[j].purpose, fill.Listing())
+		for j, packer := range call.packers {
+			fmt.Fprintf(&text, "// %s\n%s\n", t.packs[j].purpose, packer.Listing())
 		}
 		if v.streaming != nil {
 			call.main = v.streaming
@@ -208,9 +209,9 @@ func (t *Task) Source() string {
 // Free releases the machine code.
 func (t *Task) Free() {
 	for _, v := range t.variants {
-		codes := []*simd.Code{v.streaming, t.drainer, t.fence} // which may be freed twice
+		codes := []*simd.Code{v.streaming, t.flusher, t.fence} // which may be freed twice
 		for _, call := range v.calls {
-			codes = append(append(codes, call.main), call.fills...)
+			codes = append(append(codes, call.main), call.packers...)
 		}
 		for _, code := range codes {
 			if code != nil {

@@ -5,15 +5,15 @@ import (
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 )
 
-// A square is some points of a block, along which an access that is strided along the lanes is contiguous.
-// They move together, and are transposed in registers.
-type square struct {
+// A transposeBlock serves an access that is strided along the lanes but contiguous from point to point, such as
+// the rows of a [1000, 4] matrix with one row in each lane. Its points move together, and are transposed in registers.
+type transposeBlock struct {
 	points []point
 	rows   []simd.Mem // the first point's address in each lane
 }
 
-// squareAt returns the square of v that p lies in, if there is one.
-func (n *nest) squareAt(v *loop.Value, p point) (s square, ok bool) {
+// transposeBlockAt returns the transposeBlock of v that p lies in, if there is one.
+func (n *nest) transposeBlockAt(v *loop.Value, p point) (s transposeBlock, ok bool) {
 	axis, place, side := n.unrolled, &p.step, 4
 	if n.count(axis) < 2 || v.At.Strides[axis] != 1 {
 		axis, place = n.row, &p.row
@@ -34,15 +34,15 @@ func (n *nest) squareAt(v *loop.Value, p point) (s square, ok bool) {
 	return s, true
 }
 
-func (n *nest) loadSquare(v *loop.Value, s square, p point) simd.Vec {
+func (n *nest) loadTransposed(v *loop.Value, s transposeBlock, p point) simd.Vec {
 	for i, x := range n.LoadTransposed(v.Type, s.rows, len(s.points)) {
 		n.values.set(n.instance(v, s.points[i]), x)
 	}
 	return n.values.known[n.instance(v, p)]
 }
 
-// storeSquare waits for the square's last point.
-func (n *nest) storeSquare(v *loop.Value, s square, p point) {
+// storeTransposed waits for the transposeBlock's last point.
+func (n *nest) storeTransposed(v *loop.Value, s transposeBlock, p point) {
 	if p != s.points[len(s.points)-1] {
 		return
 	}

@@ -18,7 +18,7 @@ func (n *nest) value(v *loop.Value, p point) simd.Vec {
 	var x simd.Vec
 	switch {
 	case n.reloaded[v.ID]:
-		x = n.Load(v.Type, n.memory(n.kept[v.ID], 0, p), n.width(p.vector))
+		x = n.Load(v.Type, n.memory(n.materialised[v.ID], 0, p), n.width(p.vector))
 	case v.Form == loop.Literal:
 		x = n.Const(v.Type, v.Bits)
 	case v.Form == loop.Index:
@@ -45,7 +45,7 @@ func (n *nest) apply(v *loop.Value, p point) simd.Vec {
 	if simd.Supports(v.Op, v.Type, v.Args[len(v.Args)-1].Type) {
 		return n.Apply(v.Op, v.Type, n.operands(v, p)...)
 	}
-	return n.applyAbreast(v, p)
+	return n.applyInterleaved(v, p)
 }
 
 func (n *nest) operands(v *loop.Value, p point) []simd.Vec {
@@ -56,9 +56,9 @@ func (n *nest) operands(v *loop.Value, p point) []simd.Vec {
 	return args
 }
 
-// applyAbreast computes one of vmath's functions at p, and along with it at a few points that will be wanted next.
-func (n *nest) applyAbreast(v *loop.Value, p point) simd.Vec {
-	points, most := []point{p}, vmath.Abreast(n.ISA(), v.Type)
+// applyInterleaved computes one of vmath's functions at p, and along with it at a few points that will be wanted next.
+func (n *nest) applyInterleaved(v *loop.Value, p point) simd.Vec {
+	points, most := []point{p}, vmath.Interleaving(n.ISA(), v.Type)
 	n.each(func(q point) {
 		key := n.instance(v, q)
 		if _, known := n.values.known[key]; !known && key.point == q && q != p && len(points) < most {

@@ -50,8 +50,10 @@ func find(op ir.Op, t tensor.DType) *function {
 // Has reports whether Apply takes op on operands of dtype t.
 func Has(op ir.Op, t tensor.DType) bool { return find(op, t) != nil }
 
-// Abreast returns how many vectors of a dtype Apply can take at once before their chains run out of registers.
-func Abreast(isa simd.ISA, t tensor.DType) int { return max(isa.Registers()/(2*max(t.Size(), 4)), 1) }
+// Interleaving returns how many vectors of a dtype Apply can take at once before their chains run out of registers.
+func Interleaving(isa simd.ISA, t tensor.DType) int {
+	return max(isa.Registers()/(2*max(t.Size(), 4)), 1)
+}
 
 // Apply emits an op that Has accepts, once for each list of operands, and leaves those as they were.
 // The functions are long chains, so several at once run faster than one after another.

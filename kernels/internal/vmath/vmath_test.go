@@ -295,7 +295,7 @@ func BenchmarkFloat32(b *testing.B) {
 	}
 	for _, isa := range simd.Available() {
 		for _, op := range mathtest.Ops {
-			s := shape{isa.Lanes(), -1, Abreast(isa, tensor.Float32)}
+			s := shape{isa.Lanes(), -1, Interleaving(isa, tensor.Float32)}
 			run := kernel[float32](b, isa, op, s)
 			b.Run(isa.Name()+"/"+op.String(), func(b *testing.B) {
 				for b.Loop() {

@@ -2,19 +2,19 @@ package machine
 
 import "slices"
 
-// Interleave has build append count pieces that do not depend on each other, and then deals out their
+// Interleave has build append count sequences that do not depend on each other, and then takes their
 // instructions in turn.
 func (p *Program) Interleave(count int, build func(i int)) {
-	start, pieces := len(p.insts), make([][]Inst, count)
-	for i := range pieces {
+	start, sequences := len(p.insts), make([][]Inst, count)
+	for i := range sequences {
 		build(i)
-		pieces[i], p.insts = slices.Clone(p.insts[start:]), p.insts[:start]
+		sequences[i], p.insts = slices.Clone(p.insts[start:]), p.insts[:start]
 	}
-	for dealt := true; dealt; {
-		dealt = false
-		for i, piece := range pieces {
-			n := indivisible(piece)
-			p.insts, pieces[i], dealt = append(p.insts, piece[:n]...), piece[n:], dealt || n > 0
+	for took := true; took; {
+		took = false
+		for i, sequence := range sequences {
+			n := indivisible(sequence)
+			p.insts, sequences[i], took = append(p.insts, sequence[:n]...), sequence[n:], took || n > 0
 		}
 	}
 }

@@ -71,7 +71,7 @@ func (p *Program) dropUnused() {
 	// The writes of a value form a list, linked by position plus one.
 	lastWrite := make([]int32, len(p.values))
 	earlierWrite := make([]int32, len(p.insts))
-	kept := make([]bool, len(p.insts))
+	needed := make([]bool, len(p.insts))
 	var work []int32
 	for i := range p.insts {
 		switch in := &p.insts[i]; in.Kind {
@@ -83,7 +83,7 @@ func (p *Program) dropUnused() {
 	}
 	for len(work) > 0 {
 		pos := work[len(work)-1]
-		work, kept[pos] = work[:len(work)-1], true
+		work, needed[pos] = work[:len(work)-1], true
 		in := &p.insts[pos]
 		if in.Dst != None {
 			p.value(in.Dst).writes++
@@ -101,7 +101,7 @@ func (p *Program) dropUnused() {
 		}
 	}
 	for i := range p.insts {
-		if !kept[i] {
+		if !needed[i] {
 			p.insts[i].Kind = dropped
 		}
 	}

@@ -3,7 +3,6 @@ package vector
 import (
 	"slices"
 
-	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
@@ -38,10 +37,10 @@ func (b *blocking) products(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 	switch columns := columnsOf(k, b.lane, b.row); {
 	case k.Axes[last].Level == loop.Deep:
 		return nil
-	case columns != nil && rows <= 4*b.rows && far(k.Bytes(columns)) && len(passes) == 1 && k.Axes[b.lane].Len >= 4*width:
-		return b.streamColumns(k, width)
+	case columns != nil && rows <= 4*b.rows && b.exceedsCache(k.Bytes(columns)) && len(passes) == 1 && k.Axes[b.lane].Len >= 4*width:
+		return b.readColumnsInPlace(k, width)
 	}
-	return b.holdColumns(k, width, 4*parts, len(passes) == 1)
+	return b.cacheColumns(k, width, 4*parts, len(passes) == 1)
 }
 
 // columnsOf returns an operand of a product that is contiguous along the lanes and the same for every row, or nil.
@@ -55,51 +54,51 @@ func columnsOf(k *loop.Kernel, lane, row int) *loop.Value {
 	return k.Values[i]
 }
 
-// streamColumns suits a few rows and a large matrix, which is read once, in long runs, and never packed.
-func (b *blocking) streamColumns(k *loop.Kernel, width int) (fixed []int) {
+// readColumnsInPlace suits a few rows and a large matrix, which is read once, in long runs, and never packed.
+func (b *blocking) readColumnsInPlace(k *loop.Kernel, width int) (fixed []int) {
 	first, _ := k.AxesAt(loop.Inner)
-	b.streams, b.slab = true, max(16*k.Axes[first].Len/k.Points(loop.Inner), 1)
+	b.unpacked, b.innerTile = true, max(16*k.Axes[first].Len/k.Points(loop.Inner), 1)
 	columns := k.Axes[b.lane].Len
 	b.tile[b.lane], b.tile[b.row] = grid.Even(columns, min(max(columns/4, 2*width), 1024), width), k.Axes[b.row].Len
 	return b.allAxes()
 }
 
-// holdColumns keeps a tile of columns in the cache while rows stream past it.
-func (b *blocking) holdColumns(k *loop.Kernel, width, size int, onePass bool) (fixed []int) {
-	const longest, slabDepth, slabTurns = 2048, 128, 40
+// cacheColumns keeps a tile of columns in the cache while rows stream past it.
+func (b *blocking) cacheColumns(k *loop.Kernel, width, size int, onePass bool) (fixed []int) {
+	const longest, tileDepth, tileBlocks = 2048, 128, 40
 	first, _ := k.AxesAt(loop.Inner)
 	depth := k.Points(loop.Inner)
-	crowded := slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return b.crowded(k, v) })
-	if (depth > longest || crowded) && onePass {
+	conflictsInCache := slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return b.conflictsInCache(k, v) })
+	if (depth > longest || conflictsInCache) && onePass {
 		inside := depth / k.Axes[first].Len
-		b.slab = grid.Even(k.Axes[first].Len, max(slabDepth/inside, 1), 1)
-		depth = b.slab * inside
+		b.innerTile = grid.Even(k.Axes[first].Len, max(tileDepth/inside, 1), 1)
+		depth = b.innerTile * inside
 	}
-	columns := level2Bytes / size / depth
+	columns := b.tuning.L2 / 2 / size / depth
 	if k.Axes[b.row].Len <= 4*b.rows { // few rows: share out the columns
 		columns = min(columns, max(k.Axes[b.lane].Len/8, 4*width))
 	}
-	if b.slab > 0 && k.Axes[b.row].Len <= 2*slabTurns*b.rows {
+	if b.innerTile > 0 && k.Axes[b.row].Len <= 2*tileBlocks*b.rows {
 		columns = min(columns, max(k.Axes[b.lane].Len/8, 2*width))
 	}
 	b.tile[b.lane], b.tile[b.row] = grid.Even(k.Axes[b.lane].Len, columns/width*width, width), b.rows
-	if b.slab > 0 { // each slab is packed afresh, which many rows must repay
-		b.tile[b.row] = grid.Even(k.Axes[b.row].Len, slabTurns*b.rows, b.rows)
+	if b.innerTile > 0 { // each inner tile is packed afresh, which many rows must repay
+		b.tile[b.row] = grid.Even(k.Axes[b.row].Len, tileBlocks*b.rows, b.rows)
 		return b.allAxes()
 	}
 	return slices.DeleteFunc(b.allAxes(), func(axis int) bool { return axis != b.lane && axis <= b.row })
 }
 
-// crowded reports whether v is a transposed operand of a product whose lines would evict each other from the cache.
+// conflictsInCache reports whether v is a transposed operand of a product whose lines would evict each other from the cache.
 // It takes a line for each step, and lines a power of two apart compete for few of the sets.
-func (b *blocking) crowded(k *loop.Kernel, v *loop.Value) bool {
+func (b *blocking) conflictsInCache(k *loop.Kernel, v *loop.Value) bool {
 	const page = 4 << 10
 	last := len(k.Axes) - 1
 	if v.Form != loop.Load || v.Varies.Has(b.lane) || v.At.Strides[b.row] != 1 {
 		return false
 	}
 	apart := abs(v.At.Strides[last]) * v.Type.Size()
-	return apart > cacheLine && int64(k.Axes[last].Len)*int64(min(apart&-apart, page)) > 8*cpujob.Tuning.Near
+	return apart > cacheLine && int64(k.Axes[last].Len)*int64(min(apart&-apart, page)) > 4*int64(b.tuning.L2)
 }
 
 // dotProducts blocks a product whose operands are both contiguous along the sum, and one of which has few rows.

@@ -9,7 +9,7 @@ import (
 
 // A lookahead lets a gather of rows fetch a later row while it copies this one.
 type lookahead struct {
-	// place is the word that counts through the indices, and indices the one that points at the first.
+	// place is the slot that counts through the indices, and indices the one that points at the first.
 	place, indices int
 	// distance is how many indices to look ahead, and limit how many there are.
 	distance, limit int
@@ -23,7 +23,7 @@ func (c *compiler) planLookahead(k *loop.Kernel) {
 			continue
 		}
 		index, table := v.Args[0], abs(v.Gathers[0].Stride)*v.Gathers[0].Limit*v.Type.Size()
-		if index.Form != loop.Load || index.Gathers != nil || !far(int64(table)) || index.At.Offset < 0 {
+		if index.Form != loop.Load || index.Gathers != nil || !c.exceedsCache(int64(table)) || index.At.Offset < 0 {
 			continue
 		}
 		ahead := lookahead{limit: index.At.Offset + 1}
@@ -34,10 +34,10 @@ func (c *compiler) planLookahead(k *loop.Kernel) {
 			}
 		}
 		if slices.Min(index.At.Strides) >= 0 && c.kernel.Values[index.ID].At.Equal(index.At) {
-			ahead.place = c.wordFor(noBuffer, index.At.Strides, 1)
-			ahead.indices = len(c.words)
-			c.words = append(c.words, word{buffer: index.Buffer, steps: make([]int, len(k.Axes))})
-			c.extras.ahead[v.ID] = ahead
+			ahead.place = c.slotFor(noBuffer, index.At.Strides, 1)
+			ahead.indices = len(c.slots)
+			c.slots = append(c.slots, slot{buffer: index.Buffer, steps: make([]int, len(k.Axes))})
+			c.accessPlan.ahead[v.ID] = ahead
 		}
 	}
 }

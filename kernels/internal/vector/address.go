@@ -7,19 +7,19 @@ import (
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 )
 
-// A pointer is a word in a register. Loops move it as they turn, and move it back when they end.
+// A pointer is a slot in a register. Loops move it as they go, and move it back when they end.
 type pointer struct {
 	simd.Reg
 	strides []int
 	size    int // bytes in an element
-	panel   int // see stage.panel
+	panel   int // see pack.panel
 }
 
 func (n *nest) loadPointers() {
 	k := n.kernel
-	add := func(word int, strides []int, size int) {
-		if n.pointers[word] == nil {
-			n.pointers[word] = &pointer{n.Arg(word), strides, size, n.panels[word]}
+	add := func(slot int, strides []int, size int) {
+		if n.pointers[slot] == nil {
+			n.pointers[slot] = &pointer{n.Arg(slot), strides, size, n.panels[slot]}
 		}
 	}
 	for _, v := range k.Values {
@@ -29,11 +29,11 @@ func (n *nest) loadPointers() {
 		case loop.Load, loop.Store:
 			add(v.Buffer, v.At.Strides, v.Type.Size())
 		}
-		if word, kept := n.kept[v.ID]; kept {
-			add(word, tadStrides(k), v.Type.Size())
+		if slot, materialised := n.materialised[v.ID]; materialised {
+			add(slot, tadStrides(k), v.Type.Size())
 		}
-		if s, ok := n.scouts[v.ID]; ok {
-			add(s.word, s.strides, v.Type.Size())
+		if s, ok := n.prefetchers[v.ID]; ok {
+			add(s.slot, s.strides, v.Type.Size())
 		}
 		if ahead, ok := n.ahead[v.ID]; ok {
 			add(ahead.place, v.Args[0].At.Strides, 1)
@@ -86,8 +86,8 @@ func (n *nest) usedSince(mark int) []*pointer {
 }
 
 // memory returns the address of a point's first lane, moved by offset elements.
-func (n *nest) memory(word, offset int, p point) simd.Mem {
-	ptr := n.pointers[word]
+func (n *nest) memory(slot, offset int, p point) simd.Mem {
+	ptr := n.pointers[slot]
 	n.used = append(n.used, ptr)
 	at := simd.Mem{Base: ptr.Reg, Disp: offset * ptr.size}
 	for axis, steps := range n.origin {
@@ -133,8 +133,8 @@ func (n *nest) load(v *loop.Value, p point) simd.Vec {
 		}
 		return x
 	}
-	if s, ok := n.squareAt(v, p); ok {
-		return n.loadSquare(v, s, p)
+	if s, ok := n.transposeBlockAt(v, p); ok {
+		return n.loadTransposed(v, s, p)
 	}
 	return n.LoadLanes(v.Type, width, lane)
 }
@@ -150,8 +150,8 @@ func (n *nest) store(v *loop.Value, p point, x simd.Vec) {
 	case stride == 1 || width == 1:
 		n.Store(x, at, width)
 	default:
-		if s, ok := n.squareAt(v, p); ok {
-			n.storeSquare(v, s, p)
+		if s, ok := n.transposeBlockAt(v, p); ok {
+			n.storeTransposed(v, s, p)
 		} else {
 			n.StoreLanes(x, width, func(i int) simd.Mem { return at.Plus(i * stride * v.Type.Size()) })
 		}
