@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tadpole/tadpole/internal/ir"
@@ -64,7 +65,7 @@ func role(arg ir.Arg) string {
 }
 
 // prepareDestinations gives storage to the destinations that do not have their result's shape and dtype.
-func (e *engine) prepareDestinations(f *frame) error {
+func (e *engine) prepareDestinations(ctx context.Context, f *frame) error {
 	l := f.loaded
 	need := l.need
 	if !need.addDestinations(f, l.plan, e.target) {
@@ -75,7 +76,7 @@ func (e *engine) prepareDestinations(f *frame) error {
 	}
 	for slot, arg := range f.destinations() {
 		dtype := arg.Node.Type
-		ir.ArrayOf(arg.Tensor).Prepare(uint8(dtype), dtype.Size(), l.plan.Results[slot])
+		ir.ArrayOf(arg.Tensor).Prepare(ctx, uint8(dtype), dtype.Size(), l.plan.Results[slot])
 	}
 	// A feed may be a view of an earlier result, in storage that has just been put back to use.
 	return f.checkOverlap()

@@ -112,12 +112,12 @@ type spySession struct {
 	spy *spy
 }
 
-func (s spySession) Alloc(bytes int) (device.Memory, error) {
+func (s spySession) Alloc(ctx context.Context, bytes int) (device.Memory, error) {
 	if err := call(s.spy.onAlloc); err != nil {
 		return nil, err
 	}
 	s.spy.memories.Add(1)
-	memory, err := s.Session.Alloc(bytes)
+	memory, err := s.Session.Alloc(ctx, bytes)
 	return spyMemory{memory, s.spy}, err
 }
 
@@ -126,9 +126,12 @@ func (s spySession) Load(ctx context.Context, p *plan.Plan, order device.Order) 
 		return nil, err
 	}
 	s.spy.loads.Add(1)
-	s.spy.executables.Add(1)
 	executable, err := s.Session.Load(ctx, p, order)
-	return &spyExecutable{inner: executable, plan: p, spy: s.spy}, err
+	if err != nil {
+		return nil, err
+	}
+	s.spy.executables.Add(1)
+	return &spyExecutable{inner: executable, plan: p, spy: s.spy}, nil
 }
 
 type spyMemory struct {
@@ -136,11 +139,11 @@ type spyMemory struct {
 	spy *spy
 }
 
-func (m spyMemory) Write(from *array.Array) error {
+func (m spyMemory) Write(ctx context.Context, from *array.Array) error {
 	if err := call(m.spy.onWrite); err != nil {
 		return err
 	}
-	return m.Memory.Write(from)
+	return m.Memory.Write(ctx, from)
 }
 
 func (m spyMemory) Free() {

@@ -72,9 +72,9 @@ func (e *engine) initialiseTogether(ctx context.Context, call string, vars []*ir
 	}
 	need := demandOf(p, e.target)
 	need.addVariables(vars)
-	return e.create(call, vars, need, func(fresh map[*ir.Node]device.Memory) error {
+	return e.create(ctx, call, vars, need, func(fresh map[*ir.Node]device.Memory) error {
 		for _, v := range copied {
-			if err := fresh[v].Write(ir.ArrayOf(v.Args[0].Value)); err != nil {
+			if err := fresh[v].Write(ctx, ir.ArrayOf(v.Args[0].Value)); err != nil {
 				return e.noteLoss(err)
 			}
 		}

@@ -111,7 +111,8 @@ func (e *engine) load(ctx context.Context, call string, p *plan.Plan, need deman
 		var b device.Bindings
 		for _, folded := range p.Folded {
 			if folded.Value == nil {
-				folded.Value = newTensor(folded.Type, p.Setup.Results[len(b.Results)])
+				folded.Value = new(tensor.Tensor)
+				ir.ArrayOf(folded.Value).Prepare(ctx, uint8(folded.Type), folded.Type.Size(), p.Setup.Results[len(b.Results)])
 				b.Results = append(b.Results, ir.ArrayOf(folded.Value))
 			}
 		}
@@ -142,6 +143,7 @@ func (e *engine) runOnce(ctx context.Context, call string, p *plan.Plan, need de
 		return err
 	}
 	defer executable.Free()
+	b.Once = true
 	return e.noteLoss(executable.Run(ctx, b))
 }
 

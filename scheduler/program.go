@@ -4,13 +4,13 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/device"
+	"github.com/tadpole/tadpole/internal/device/host"
 	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
@@ -164,7 +164,7 @@ func (p *Program) bind(ctx context.Context, f *frame) (err error) {
 	if b.Variables, err = e.variablesOf(ctx, f.call, l); err != nil {
 		return err
 	}
-	return e.prepareDestinations(f)
+	return e.prepareDestinations(ctx, f)
 }
 
 func (p *Program) run(ctx context.Context, f *frame) error {
@@ -188,8 +188,8 @@ func (p *Program) execute(ctx context.Context, f *frame) error {
 		defer e.unlockVariables(access)
 	}
 	if f.bindings.Trace != nil {
-		start := time.Now()
-		defer func() { f.elapsed = time.Since(start) }()
+		start := host.Now()
+		defer func() { f.elapsed = host.Now() - start }()
 	}
 	return e.noteLoss(f.loaded.executable.Run(ctx, &f.bindings))
 }

@@ -83,9 +83,10 @@ func (e *engine) Replace(ctx context.Context, vars []*ir.Node, values []*tensor.
 	var need demand
 	missing := e.vars.missing(vars)
 	need.addVariables(missing)
-	return e.create(call, missing, need, func(fresh map[*ir.Node]device.Memory) error {
+	return e.create(ctx, call, missing, need, func(fresh map[*ir.Node]device.Memory) error {
 		for i, memory := range e.vars.memoryOf(vars, fresh) {
-			if err := memory.Write(ir.ArrayOf(values[i])); err != nil {
+			// Stopping part way would leave some variables old and some new.
+			if err := memory.Write(context.WithoutCancel(ctx), ir.ArrayOf(values[i])); err != nil {
 				return e.noteLoss(fmt.Errorf("%w while writing %s: %w", ErrDeviceLost, mention(vars[i]), err))
 			}
 		}

@@ -118,7 +118,7 @@ func (e *engine) variablesOf(ctx context.Context, call string, l *loaded) ([]dev
 // create allocates variables, and keeps them if fill gives them values. It has the variables alone.
 // need is what they take, with what fill will allocate.
 func (e *engine) create(
-	call string, vars []*ir.Node, need demand, fill func(fresh map[*ir.Node]device.Memory) error,
+	ctx context.Context, call string, vars []*ir.Node, need demand, fill func(fresh map[*ir.Node]device.Memory) error,
 ) (err error) {
 	if err := e.admit(call, need); err != nil {
 		return err
@@ -133,7 +133,7 @@ func (e *engine) create(
 		}
 	}()
 	for _, v := range vars {
-		memory, err := e.session.Alloc(int(variablePart(v).bytes))
+		memory, err := e.session.Alloc(ctx, int(variablePart(v).bytes))
 		if err != nil {
 			return ir.Errorf(call, e.noteLoss(err), "allocating %s", mention(v))
 		}

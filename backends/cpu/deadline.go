@@ -6,26 +6,27 @@ import (
 	"time"
 )
 
-// punctual is a context whose deadline passes on time even while workers hold every core.
-// Go runs a timer only when a goroutine gives way, and makes one do so only every 10 to 20 ms.
-type punctual struct {
+// A deadlineContext reports its deadline on time even while workers hold every core. A plain context would be
+// late: Go runs its timer only when a goroutine yields, and preempts a busy one only every 10 to 20 ms.
+type deadlineContext struct {
 	context.Context
 	deadline time.Time
 }
 
-// around returns what workers should look at in place of ctx.
-func (p *punctual) around(ctx context.Context) context.Context {
+// wrap returns the context that workers should poll in place of ctx. It reuses d, so as not to allocate.
+func (d *deadlineContext) wrap(ctx context.Context) context.Context {
 	deadline, timed := ctx.Deadline()
 	if !timed {
 		return ctx
 	}
-	p.Context, p.deadline = ctx, deadline
-	return p
+	d.Context, d.deadline = ctx, deadline
+	return d
 }
 
-func (p *punctual) Err() error {
-	if time.Until(p.deadline) <= 0 && p.Context.Err() == nil {
+// Err yields once the deadline has passed, which lets the timer run.
+func (d *deadlineContext) Err() error {
+	if time.Until(d.deadline) <= 0 && d.Context.Err() == nil {
 		runtime.Gosched()
 	}
-	return p.Context.Err()
+	return d.Context.Err()
 }

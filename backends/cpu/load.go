@@ -8,32 +8,33 @@ import (
 	"github.com/tadpole/tadpole/internal/plan"
 )
 
-// An executable is a plan's steps, compiled and arranged in rounds.
+// An executable is a plan's steps, compiled and arranged in regions.
 type executable struct {
 	session *session
 	plan    *plan.Plan
 	jobs    []*cpujob.Job // by step; nil for a host call, and shared by steps with the same loops
-	rounds  []round
+	regions []region
 	// firstPointer is, for each step, where its buffers start in a frame's pointers; the last entry is the total.
 	firstPointer []int
 
 	arenaBytes, scratchBytes int
 }
 
-// A round is work that may all run at once.
-type round struct {
-	calls  []*plan.Step // on the caller's goroutine, before the pieces
-	pieces []piece
+// A region is a parallel region: tasks that are independent of one another, with a barrier after them.
+// Their chunks are numbered in one sequence, so that workers can take those of several small steps together.
+type region struct {
+	calls  []*plan.Step // on the caller's goroutine, before the tasks
+	tasks  []task
 	chunks int
-	cycles int64
-	commit bool
+	cycles int64 // a rough cost on one core
+	commit bool  // its steps write variables
 }
 
-// A piece is one part of one step in its round.
-type piece struct {
+// A task is one part of a step's job, placed in a region.
+type task struct {
 	cpujob.Part
 	step   int
-	first  int // the number of its first chunk within the round
+	first  int // the number of its first chunk within the region
 	shared int // where in the arena its job's shared memory starts
 }
 
@@ -61,31 +62,32 @@ func (s *session) Load(ctx context.Context, p *plan.Plan, order device.Order) (d
 	return e, nil
 }
 
-// addWave adds a round for each phase of the wave's steps.
+// addWave adds a region for each phase of the wave's steps.
 func (e *executable) addWave(wave []int) {
-	rounds := []round{{}}
+	regions := []region{{}}
 	shared := e.plan.ArenaBytes
 	for _, id := range wave {
 		step, job := e.plan.Steps[id], e.jobs[id]
 		if job == nil {
-			rounds[0].calls = append(rounds[0].calls, step)
+			regions[0].calls = append(regions[0].calls, step)
 			continue
 		}
 		for _, part := range job.Parts {
-			for len(rounds) <= part.Phase {
-				rounds = append(rounds, round{})
+			for len(regions) <= part.Phase {
+				regions = append(regions, region{})
 			}
-			r := &rounds[part.Phase]
-			r.pieces = append(r.pieces, piece{part, id, r.chunks, shared})
+			r := &regions[part.Phase]
+			r.tasks = append(r.tasks, task{part, id, r.chunks, shared})
 			r.chunks, r.cycles, r.commit = r.chunks+part.Chunks, r.cycles+part.Cycles, step.Commit
 		}
 		shared += (job.SharedBytes + plan.Alignment - 1) &^ (plan.Alignment - 1)
 	}
-	e.rounds, e.arenaBytes = append(e.rounds, rounds...), max(e.arenaBytes, shared)
+	e.regions, e.arenaBytes = append(e.regions, regions...), max(e.arenaBytes, shared)
 }
 
 func (e *executable) Free() {
 	freeJobs(e.jobs)
+	// Frames keep the largest arena that they have needed, which may have been this plan's.
 	const worthReturning = 1 << 26
 	if e.arenaBytes >= worthReturning {
 		e.session.dropFrames()

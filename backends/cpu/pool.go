@@ -7,37 +7,40 @@ import (
 	"time"
 
 	"golang.org/x/sys/cpu"
+
+	"github.com/tadpole/tadpole/internal/device/host"
 )
 
 const (
-	// A round is shared from worthSharing cycles if helpers are spinning, or from worthWaking if they are parked.
+	// A region runs in parallel from worthSharing cycles if helpers are spinning, or from worthWaking if they are parked.
 	worthSharing = 1 << 13
 	worthWaking  = 1 << 18
 	// Helpers spin this long after their last chunk, since a training loop's next step usually comes sooner.
 	spinTime = 200 * time.Microsecond
-	// A spinning goroutine lets others run after this many looks.
-	looksPerYield = 1 << 13
+	// A spinning goroutine lets others run after this many turns of its loop.
+	spinsPerYield = 1 << 13
 )
 
-// The gate is one word, so that a helper can enter only a round that is still open. The caller therefore
-// never waits for a helper that has not started, as when there are more workers than free cores.
+// The fields of a pool's state. They share one atomic word, so that a helper joins a region only while it is open.
+// The caller thus never waits for a helper that has not started, as when there are more workers than free cores.
 const (
-	gateInside = 1<<15 - 1 // how many helpers are in the round
-	gateOpen   = 1 << 15
-	gateRound  = 1 << 16 // counts rounds
+	stateActive     = 1<<15 - 1 // mask: how many helpers are at work in the region
+	stateOpen       = 1 << 15   // flag: helpers may still join
+	stateGeneration = 1 << 16   // the bits from here up count regions
 )
 
-// A pool is the goroutines that help callers. It serves one round at a time; a caller that finds
-// it busy works alone, which is best for throughput when there are as many callers as cores.
+// A pool is the goroutines, called helpers, that work beside the caller of Run. It serves one region at a time.
+// A caller that finds it busy works alone, which is best for throughput when there are as many callers as cores.
 type pool struct {
-	busy    atomic.Bool
-	frame   *frame
-	shares  []share
-	started int       // helpers, which start when first needed
-	passed  time.Time // when a round last went by with the helpers parked
+	busy atomic.Bool
+	// Only the caller that has set busy writes these.
+	frame       *frame
+	queues      []queue       // by worker
+	started     int           // helpers, which start when first needed
+	lastSkipped time.Duration // when a region was last too short to wake the helpers for
 
 	_      cpu.CacheLinePad
-	gate   atomic.Uint64
+	state  atomic.Uint64
 	closed atomic.Bool
 	_      cpu.CacheLinePad
 
@@ -46,30 +49,31 @@ type pool struct {
 	helpers sync.WaitGroup
 }
 
-// A share is the chunks that one worker takes first. It gets the same ones on every run, whose data its
-// core may still hold, and then helps with the others'.
-type share struct {
+// A queue is the range of chunks that one worker takes first, before it steals from the others.
+// A worker gets the same range on every run, so its core may still have that data in cache.
+type queue struct {
 	next atomic.Int64
 	end  int64
 	_    cpu.CacheLinePad
 }
 
 func newPool(workers int) *pool {
-	return &pool{shares: make([]share, workers), wake: make(chan struct{}, workers)}
+	return &pool{queues: make([]queue, workers), wake: make(chan struct{}, workers), lastSkipped: host.Now() - spinTime}
 }
 
-// share runs the frame's round with the helpers, unless it reports that it is not worth it.
-func (p *pool) share(f *frame) bool {
-	r := f.round
-	if r.chunks < 2 || r.cycles < worthSharing || len(p.shares) < 2 || !p.busy.CompareAndSwap(false, true) {
+// tryRun runs the frame's current region on the caller and the helpers. It does nothing and returns false
+// if the pool is busy or the region is too short to gain from them.
+func (p *pool) tryRun(f *frame) bool {
+	r := f.region
+	if r.chunks < 2 || r.cycles < worthSharing || len(p.queues) < 2 || !p.busy.CompareAndSwap(false, true) {
 		return false
 	}
 	defer p.busy.Store(false)
-	asleep := min(r.chunks, len(p.shares)) - 1 - int(p.awake.Load())
-	if asleep > 0 && r.cycles < worthWaking {
-		// A run of short rounds is worth waking for, though a single one is not.
-		if before := p.passed; time.Since(before) > spinTime {
-			p.passed, asleep = time.Now(), 0
+	toWake := min(r.chunks, len(p.queues)) - 1 - int(p.awake.Load())
+	if toWake > 0 && r.cycles < worthWaking {
+		// Short regions in quick succession are worth waking for, though a single one is not.
+		if now := host.Now(); now-p.lastSkipped > spinTime {
+			p.lastSkipped, toWake = now, 0
 			if p.awake.Load() == 0 {
 				return false
 			}
@@ -77,13 +81,13 @@ func (p *pool) share(f *frame) bool {
 	}
 
 	p.frame = f
-	p.deal(r.chunks)
-	p.gate.Add(gateRound + gateOpen)
-	p.rouse(asleep)
+	p.partition(r.chunks)
+	p.state.Add(stateGeneration + stateOpen)
+	p.wakeHelpers(toWake)
 	p.work(&f.caller)
-	p.gate.And(^uint64(gateOpen))
-	for looks := 1; p.gate.Load()&gateInside != 0; looks++ {
-		if looks%looksPerYield == 0 {
+	p.state.And(^uint64(stateOpen))
+	for spins := 1; p.state.Load()&stateActive != 0; spins++ {
+		if spins%spinsPerYield == 0 {
 			runtime.Gosched()
 		}
 	}
@@ -91,17 +95,17 @@ func (p *pool) share(f *frame) bool {
 	return true
 }
 
-// deal cuts a round's chunks into even shares.
-func (p *pool) deal(chunks int) {
-	count := int64(len(p.shares))
-	for i := range p.shares {
-		p.shares[i].next.Store(int64(chunks) * int64(i) / count)
-		p.shares[i].end = int64(chunks) * int64(i+1) / count
+// partition divides a region's chunks evenly among the queues.
+func (p *pool) partition(chunks int) {
+	count := int64(len(p.queues))
+	for i := range p.queues {
+		p.queues[i].next.Store(int64(chunks) * int64(i) / count)
+		p.queues[i].end = int64(chunks) * int64(i+1) / count
 	}
 }
 
-// rouse wakes parked helpers, and starts new ones when none is parked.
-func (p *pool) rouse(count int) {
+// wakeHelpers wakes parked helpers, and starts new ones when none is parked.
+func (p *pool) wakeHelpers(count int) {
 	for range count {
 		parked := p.started - int(p.awake.Add(1)) + 1
 		if parked > 0 {
@@ -109,32 +113,33 @@ func (p *pool) rouse(count int) {
 			continue
 		}
 		p.started++
-		h := &hand{track: p.started}
-		p.helpers.Go(func() { p.help(h) })
+		w := &worker{id: p.started}
+		p.helpers.Go(func() { p.help(w) })
 	}
 }
 
-// work does a hand's own share of the round, and then what is left of the others.
-func (p *pool) work(h *hand) {
+// work empties the worker's own queue, and then steals what is left in the others.
+func (p *pool) work(w *worker) {
 	f := p.frame
-	h.join(f)
-	defer h.leave(f)
-	for i := range p.shares {
-		s := &p.shares[(h.track+i)%len(p.shares)]
-		for s.next.Load() < s.end {
-			if chunk := s.next.Add(1); chunk <= s.end && !h.do(f, int(chunk-1), int(chunk)) {
+	w.enter(f)
+	defer w.leave(f)
+	for i := range p.queues {
+		q := &p.queues[(w.id+i)%len(p.queues)]
+		for q.next.Load() < q.end {
+			if chunk := q.next.Add(1); chunk <= q.end && !w.runChunks(f, int(chunk-1), int(chunk)) {
 				return
 			}
 		}
 	}
 }
 
-func (p *pool) help(h *hand) {
-	var done uint64 // the last round that this helper entered
+// help is a helper's life: it works for as long as regions keep coming, and parks when they stop.
+func (p *pool) help(w *worker) {
+	var generation uint64 // of the last region that it joined
 	for {
-		for p.enter(&done) {
-			p.work(h)
-			p.gate.Add(^uint64(0)) // one fewer inside
+		for p.joinNext(&generation) {
+			p.work(w)
+			p.state.Add(^uint64(0)) // one fewer active
 		}
 		p.awake.Add(-1)
 		if _, open := <-p.wake; !open {
@@ -143,21 +148,23 @@ func (p *pool) help(h *hand) {
 	}
 }
 
-// enter spins until it gets into a new round, or gives up.
-func (p *pool) enter(done *uint64) bool {
-	var since time.Time
-	for looks := 1; ; looks++ {
-		if gate := p.gate.Load(); gate&gateOpen != 0 && gate/gateRound != *done && p.gate.CompareAndSwap(gate, gate+1) {
-			*done = gate / gateRound
+// joinNext spins until it has joined a region of another generation, or returns false after spinTime.
+func (p *pool) joinNext(generation *uint64) bool {
+	var since time.Duration
+	for spins := 1; ; spins++ {
+		state := p.state.Load()
+		if state&stateOpen != 0 && state/stateGeneration != *generation && p.state.CompareAndSwap(state, state+1) {
+			*generation = state / stateGeneration
 			return true
 		}
-		if looks%looksPerYield != 0 {
+		if spins%spinsPerYield != 0 {
 			continue
 		}
-		if since.IsZero() {
-			since = time.Now()
+		now := host.Now()
+		if spins == spinsPerYield {
+			since = now
 		}
-		if p.closed.Load() || time.Since(since) > spinTime {
+		if p.closed.Load() || now-since > spinTime {
 			return false
 		}
 		runtime.Gosched()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/device"
+	"github.com/tadpole/tadpole/internal/device/host"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/tensor"
@@ -20,35 +21,39 @@ const noFault = math.MaxInt64
 // A frame is the state of one run. It keeps its memory for the next, which may be of another plan.
 type frame struct {
 	arena    block
-	pointers []unsafe.Pointer
-	caller   hand
+	pointers []unsafe.Pointer // to each buffer of each step
+	caller   worker
 	tensors  []*tensor.Tensor // for host calls
 
 	executable *executable
-	round      *round
+	region     *region // the one that is running
 	ctx        context.Context
-	punctual   punctual
+	deadline   deadlineContext
 	fault      atomic.Int64 // the lowest step that set the error word
 
 	trace   *device.Trace
-	started time.Time
+	started time.Duration
 	tracing sync.Mutex
 }
 
 func (e *executable) Run(ctx context.Context, b *device.Bindings) error {
 	f := e.session.takeFrame()
+	grows := e.arenaBytes > f.arena.bytes
 	f.begin(ctx, e, b)
-	err := f.runRounds()
+	err := f.runRegions()
 	clear(f.pointers) // the caller's memory is only lent
-	f.executable, f.round, f.ctx, f.punctual.Context, f.trace = nil, nil, nil, nil, nil
+	f.executable, f.region, f.ctx, f.deadline.Context, f.trace = nil, nil, nil, nil, nil
+	if b.Once && grows {
+		f.arena.discard()
+	}
 	e.session.returnFrame(f)
 	return err
 }
 
 func (f *frame) begin(ctx context.Context, e *executable, b *device.Bindings) {
-	f.executable, f.ctx, f.trace = e, f.punctual.around(ctx), b.Trace
+	f.executable, f.ctx, f.trace = e, f.deadline.wrap(ctx), b.Trace
 	f.fault.Store(noFault)
-	arena := f.arena.reserve(e.arenaBytes)
+	arena := f.arena.reserve(f.ctx, e.arenaBytes)
 	f.pointers = f.pointers[:0]
 	for _, step := range e.plan.Steps {
 		for _, buffer := range step.Buffers {
@@ -56,7 +61,7 @@ func (f *frame) begin(ctx context.Context, e *executable, b *device.Bindings) {
 		}
 	}
 	if f.trace != nil {
-		f.started = time.Now()
+		f.started = host.Now()
 	}
 }
 
@@ -75,25 +80,26 @@ func address(buffer *plan.Buffer, arena unsafe.Pointer, b *device.Bindings) unsa
 	}
 }
 
-// runRounds goes on after a fault with the steps below it, so that the error is the same on every device.
-func (f *frame) runRounds() error {
+// runRegions runs the plan. After a step faults, those with lower IDs still run: the run's error is that of
+// the lowest step that faults, so that it is the same on every device.
+func (f *frame) runRegions() error {
 	e, committing := f.executable, false
-	for i := range e.rounds {
-		f.round = &e.rounds[i]
-		if f.round.commit && !committing {
+	for i := range e.regions {
+		f.region = &e.regions[i]
+		if f.region.commit && !committing {
 			if err := f.failure(); err != nil {
 				return err
 			}
 			f.ctx, committing = context.Background(), true
 		}
-		for _, step := range f.round.calls {
+		for _, step := range f.region.calls {
 			if err := f.call(step); err != nil {
 				return err
 			}
 		}
-		if !e.session.pool.share(f) {
-			f.caller.join(f)
-			f.caller.do(f, 0, f.round.chunks)
+		if !e.session.pool.tryRun(f) {
+			f.caller.enter(f)
+			f.caller.runChunks(f, 0, f.region.chunks)
 			f.caller.leave(f)
 		}
 		if err := f.ctx.Err(); err != nil {
@@ -145,11 +151,12 @@ func (f *frame) call(step *plan.Step) error {
 	return err
 }
 
+// now returns the time since a profiled run began. Other runs read no clock.
 func (f *frame) now() time.Duration {
 	if f.trace == nil {
 		return 0
 	}
-	return time.Since(f.started)
+	return host.Now() - f.started
 }
 
 func (f *frame) recordSpan(step, track int, since time.Duration) {

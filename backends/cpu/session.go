@@ -10,7 +10,7 @@ type session struct {
 	processor
 	pool *pool
 
-	spare atomic.Pointer[frame] // all that a lone caller needs
+	spare atomic.Pointer[frame] // lets a lone caller take its frame with no lock
 	mu    sync.Mutex
 	idle  []*frame
 }

@@ -65,7 +65,7 @@ func (e *executable) load(ctx context.Context, order device.Order) error {
 		if b.Home != plan.Constant {
 			continue
 		}
-		shared, err := e.gpu.constants.acquire(e.gpu, ir.ArrayOf(b.Value))
+		shared, err := e.gpu.constants.acquire(ctx, e.gpu, ir.ArrayOf(b.Value))
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ type memory struct {
 	block
 }
 
-func (g *gpu) Alloc(bytes int) (device.Memory, error) {
+func (g *gpu) Alloc(_ context.Context, bytes int) (device.Memory, error) {
 	m := &memory{gpu: g}
 	err := g.within(func() (err error) {
 		m.block, err = g.alloc(bytes)
@@ -27,22 +27,22 @@ func (g *gpu) Alloc(bytes int) (device.Memory, error) {
 	return m, nil
 }
 
-func (m *memory) Write(from *array.Array) error {
-	return m.gpu.within(func() error { return m.transfer(toDevice, from) })
+func (m *memory) Write(ctx context.Context, from *array.Array) error {
+	return m.gpu.within(func() error { return m.transfer(ctx, toDevice, from) })
 }
 
 func (m *memory) Read(into *array.Array) error {
-	return m.gpu.within(func() error { return m.transfer(toHost, into) })
+	return m.gpu.within(func() error { return m.transfer(context.Background(), toHost, into) })
 }
 
 // transfer copies the whole of the memory, and waits for the copy.
-func (m *memory) transfer(way direction, host *array.Array) error {
+func (m *memory) transfer(ctx context.Context, way direction, host *array.Array) error {
 	f := m.gpu.frames.take(m.gpu)
 	defer m.gpu.frames.put(f)
 	if err := f.reserve(needs{streams: 1, transfer: host.Len() * host.Width}); err != nil {
 		return err
 	}
-	return f.settle(f.transfer(context.Background(), way, []cargo{{host, m.at}}))
+	return f.settle(f.transfer(ctx, way, []cargo{{host, m.at}}))
 }
 
 func (m *memory) Free() {
@@ -69,7 +69,7 @@ type constant struct {
 }
 
 // acquire returns the copy of a dense value, which it uploads unless another plan has.
-func (c *constants) acquire(g *gpu, value *array.Array) (*constant, error) {
+func (c *constants) acquire(ctx context.Context, g *gpu, value *array.Array) (*constant, error) {
 	key := constantKey{value.Data, value.Len() * value.Width}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -80,7 +80,7 @@ func (c *constants) acquire(g *gpu, value *array.Array) (*constant, error) {
 			return nil, err
 		}
 		shared = &constant{memory: memory{g, b}, key: key}
-		if err := shared.transfer(toDevice, value); err != nil {
+		if err := shared.transfer(ctx, toDevice, value); err != nil {
 			g.pool.put(b)
 			return nil, err
 		}

@@ -149,7 +149,7 @@ func TestThePoolReusesMemory(t *testing.T) {
 	r := openStandin(t, setup{})
 	r.runtime(t, graph.New())
 	for bytes := 100_000; bytes < 101_000; bytes += 100 {
-		m, err := r.gpu.Alloc(bytes)
+		m, err := r.gpu.Alloc(t.Context(), bytes)
 		check(t, err)
 		m.Free()
 	}

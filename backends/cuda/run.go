@@ -33,8 +33,12 @@ func (e *executable) Run(ctx context.Context, b *device.Bindings) error {
 	defer g.context.Leave()
 	f := g.frames.take(g)
 	defer g.frames.put(f)
+	epoch := f.epoch
 	if err := f.reserve(e.needs); err != nil {
 		return fmt.Errorf("cuda: %w", err)
+	}
+	if b.Once && f.epoch != epoch { // the frame grew for this plan alone
+		defer f.releaseMemory()
 	}
 	return e.runnerIn(f).run(ctx, b)
 }

@@ -1,9 +1,11 @@
 package array
 
 import (
+	"context"
 	"flag"
 	"math"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 	"unsafe"
@@ -177,31 +179,31 @@ func TestPrepareUsesOnlyItsOwnStorageForAnotherShape(t *testing.T) {
 	layout := Layout{[]int{2, 3}, []int{1, 6}}
 	a := &Array{Data: lent.Data, Type: 1, Width: 4, Layout: layout}
 
-	a.Prepare(1, 4, []int{2, 3})
+	a.Prepare(t.Context(), 1, 4, []int{2, 3})
 	if a.Data != lent.Data || !slices.Equal(a.Strides, []int{1, 6}) {
 		t.Fatalf("a fitting destination became %+v", a)
 	}
-	a.Prepare(2, 4, []int{2, 3})
+	a.Prepare(t.Context(), 2, 4, []int{2, 3})
 	if Overlap(a, &lent) || !a.Dense() || a.Type != 2 || !slices.Equal(layout.Strides, []int{1, 6}) {
 		t.Fatalf("another dtype gave %+v and left the lent layout %v", a, layout)
 	}
 
 	own := a.Data
 	allocations := testing.AllocsPerRun(10, func() {
-		a.Prepare(2, 4, []int{5})
-		a.Prepare(3, 1, []int{2, 3, 4})
+		a.Prepare(t.Context(), 2, 4, []int{5})
+		a.Prepare(t.Context(), 3, 1, []int{2, 3, 4})
 	})
 	if allocations != 0 || a.Data != own {
 		t.Errorf("%v allocations with room to spare", allocations)
 	}
 
 	twin := *a
-	twin.Prepare(2, 4, []int{1})
+	twin.Prepare(t.Context(), 2, 4, []int{1})
 	if Overlap(&twin, a) || !slices.Equal(a.Dims, []int{2, 3, 4}) {
 		t.Errorf("a copy took the storage of %+v", a)
 	}
 	a.Repoint(lent.Data, 1, 4, []int{36})
-	a.Prepare(2, 4, []int{1})
+	a.Prepare(t.Context(), 2, 4, []int{1})
 	if a.Data == own || Overlap(a, &lent) {
 		t.Error("a repointed array wrote over earlier memory")
 	}
@@ -210,5 +212,26 @@ func TestPrepareUsesOnlyItsOwnStorageForAnotherShape(t *testing.T) {
 func TestFits(t *testing.T) {
 	if !Fits([]int{math.MaxInt / 8, 1, 2}, 4) || Fits([]int{math.MaxInt / 8, 3}, 4) || Fits([]int{0, math.MaxInt, 2}, 1) {
 		t.Error("the limit is not the largest int")
+	}
+}
+
+func TestAllocateGivesAlignedMemoryThatOutlivesDiscard(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, ctx := range []context.Context{t.Context(), ended} {
+		for _, bytes := range []int{1, 1<<20 - 1, 1 << 20, 9<<20 + 1} {
+			block := Allocate(ctx, bytes)
+			if len(block) != bytes || uintptr(start(block))%alignment != 0 {
+				t.Fatalf("asked for %d bytes, and got %d at %p", bytes, len(block), block)
+			}
+			Discard(block)
+			for i := range block {
+				block[i] = 7
+			}
+			runtime.GC()
+			if slices.Min(block) != 7 || slices.Max(block) != 7 {
+				t.Errorf("a block of %d bytes lost what was written", bytes)
+			}
+		}
 	}
 }

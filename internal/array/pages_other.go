@@ -2,4 +2,9 @@
 
 package array
 
-func adviseHuge([]byte) {}
+import "context"
+
+func adviseHuge(context.Context, []byte) {}
+
+// Discard does nothing here: the collector frees a block in its own time.
+func Discard([]byte) {}

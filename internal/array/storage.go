@@ -1,7 +1,9 @@
 package array
 
 import (
+	"context"
 	"slices"
+	"strings"
 	"unsafe"
 )
 
@@ -19,20 +21,20 @@ type room struct {
 // New returns a dense array of zeros, aligned to 64 bytes. It copies dims, which must satisfy Fits.
 func New(dtype uint8, width int, dims []int) Array {
 	layout := RowMajor(slices.Clone(dims))
-	return Array{Data: start(allocate(layout.Len() * width)), Type: dtype, Width: width, Layout: layout}
+	return Array{Data: start(allocateZeros(layout.Len() * width)), Type: dtype, Width: width, Layout: layout}
 }
 
 // Prepare makes a the destination of a result, whose dims must satisfy Fits.
 //
 // An array that has the dtype and shape stays as it is. Any other becomes dense, with undefined
-// contents, in storage of its own; it allocates only when that storage is too small.
-func (a *Array) Prepare(dtype uint8, width int, dims []int) {
+// contents, in storage of its own; it allocates only when that storage is too small, as Allocate does.
+func (a *Array) Prepare(ctx context.Context, dtype uint8, width int, dims []int) {
 	if a.Err == nil && a.Type == dtype && slices.Equal(a.Dims, dims) {
 		return
 	}
 	a.describe(dtype, width, dims)
 	if bytes := a.Len() * width; bytes > len(a.room.elements) {
-		a.room.elements = allocate(bytes)
+		a.room.elements = Allocate(ctx, bytes)
 	}
 	a.Data = start(a.room.elements)
 }
@@ -68,12 +70,33 @@ func (a *Array) describe(dtype uint8, width int, dims []int) {
 	a.Type, a.Width, a.Err = dtype, width, nil
 }
 
-func allocate(bytes int) []byte {
+// Allocate returns memory with undefined contents, aligned to 64 bytes. It takes little time whatever the size:
+// it does not clear the memory, and once the context ends it stops preparing huge pages.
+func Allocate(ctx context.Context, bytes int) []byte {
+	const slowToClear = 1 << 20
+	if bytes < slowToClear {
+		return allocateZeros(bytes)
+	}
+	// make would clear memory that the heap has used before, which nothing can interrupt. A Builder does not,
+	// and its string is only the way to the address of its buffer.
+	var b strings.Builder
+	b.Grow(bytes + alignment - 1)
+	b.WriteByte(0)
+	block := unsafe.Slice(unsafe.StringData(b.String()), b.Cap())
+	adviseHuge(ctx, block)
+	return aligned(block, bytes)
+}
+
+func allocateZeros(bytes int) []byte {
 	if bytes == 0 {
 		return nil
 	}
 	block := make([]byte, bytes+alignment-1)
-	adviseHuge(block)
+	adviseHuge(context.Background(), block)
+	return aligned(block, bytes)
+}
+
+func aligned(block []byte, bytes int) []byte {
 	skip := int(-uintptr(start(block)) % alignment)
 	return block[skip : skip+bytes]
 }

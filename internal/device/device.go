@@ -22,7 +22,8 @@ type Device interface {
 // Session owns a runtime's workers or streams. Its methods may be called from any goroutines.
 type Session interface {
 	// Alloc returns memory for a variable, with undefined contents. The size may be zero.
-	Alloc(bytes int) (Memory, error)
+	// The context only cuts short work that is optional, and causes no error.
+	Alloc(ctx context.Context, bytes int) (Memory, error)
 	// Load compiles the plan's steps and fills in their placements. It stops when the context ends.
 	Load(ctx context.Context, p *plan.Plan, order Order) (Executable, error)
 	// Close ends every goroutine. The scheduler first frees all memory and executables.
@@ -41,7 +42,8 @@ type Order struct {
 // Memory is a variable's storage, dense and row-major.
 type Memory interface {
 	// Write and Read copy the whole of it from and to a host array of any layout.
-	Write(from *array.Array) error
+	// Write may stop part way when the context ends.
+	Write(ctx context.Context, from *array.Array) error
 	Read(into *array.Array) error
 	Free()
 }
@@ -60,6 +62,8 @@ type Executable interface {
 type Bindings struct {
 	Feeds, Results []*array.Array
 	Variables      []Memory
+	// Once says that the plan will not run again, so the device keeps no memory that it allocates for this run.
+	Once bool
 	// Trace, unless nil, receives the times of the run.
 	Trace *Trace
 }

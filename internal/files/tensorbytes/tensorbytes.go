@@ -2,6 +2,7 @@
 package tensorbytes
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -63,7 +64,7 @@ func write(w io.Writer, t *tensor.Tensor, buffer *array.Array) error {
 	switch {
 	case a.Dense() && !HostIsBigEndian:
 	case size <= bufferBytes:
-		buffer.Prepare(a.Type, a.Width, a.Dims)
+		buffer.Prepare(context.Background(), a.Type, a.Width, a.Dims)
 		array.Copy(buffer, a)
 		if a = buffer; HostIsBigEndian {
 			swapBytes(a)

@@ -46,9 +46,9 @@ func (fenced) Capacity() int64                 { return math.MaxInt }
 func (f fenced) Open() (device.Session, error) { return f, nil }
 func (fenced) Close() error                    { return nil }
 
-func (fenced) Alloc(size int) (device.Memory, error) { return newPlot(size) }
+func (fenced) Alloc(_ context.Context, size int) (device.Memory, error) { return newPlot(size) }
 
-func (f fenced) Load(ctx context.Context, p *plan.Plan, _ device.Order) (device.Executable, error) {
+func (f fenced) Load(_ context.Context, p *plan.Plan, _ device.Order) (device.Executable, error) {
 	e := &fencedPlan{Plan: p, jobs: map[int]*cpujob.Job{}}
 	for _, step := range p.Steps {
 		if step.Routine == nil || step.Routine.Call == nil {
@@ -88,7 +88,7 @@ func (p *plot) shapedLike(a *array.Array) *array.Array {
 	return &array.Array{Data: p.data, Type: a.Type, Width: a.Width, Layout: array.RowMajor(a.Dims)}
 }
 
-func (p *plot) Write(from *array.Array) error {
+func (p *plot) Write(_ context.Context, from *array.Array) error {
 	array.Copy(p.shapedLike(from), from)
 	return nil
 }
