@@ -12,9 +12,10 @@ import (
 // maxRuns bounds the runs that use the GPU at once. More would only take memory and threads.
 const maxRuns = 8
 
-// frames lends frames to runs. The frame returned last is lent first, so one goroutine keeps getting the same.
+// frames is a pool of frames. It is a stack, so a goroutine that runs alone always gets the same frame,
+// and with it the CUDA graphs that were captured there.
 type frames struct {
-	turns chan struct{} // holds a token for each run in progress
+	semaphore chan struct{} // counts the runs in progress
 
 	mu   sync.Mutex
 	idle []*frame
@@ -46,23 +47,23 @@ func (fs *frames) eachIdle(visit func(*frame)) {
 	}
 }
 
-// frame is what one run has to itself. It serves any plan and grows to fit the largest,
-// so a cache of many plans takes no more working memory than one of them.
+// frame holds the streams, events and working memory that one run has to itself. It serves any plan and grows to
+// fit the largest, so a cache of many plans takes no more working memory than one of them.
 type frame struct {
 	gpu *gpu
 
 	// queues[0] is the main one: a run's work starts there, and the others' work joins it again.
 	queues []queue
 	events []driver.Event
-	// regions is the device memory of a run, and mailbox its pinned memory for small feeds and results.
+	// regions is the device memory of a run, and staging its pinned host memory for small feeds and results.
 	regions []block
-	mailbox block
-	lanes   []*lane
+	staging block
+	copiers []*copier
 
 	// epoch changes whenever memory moves, which outdates the graphs captured in this frame.
 	epoch int
-	// calm says that the error word holds launch.NoFault. Only a failed run need set it again.
-	calm bool
+	// errorWordClear says that the error word holds cudajob.NoFault. Only a failed run need set it again.
+	errorWordClear bool
 }
 
 // queue is a stream, and the cuBLAS handle that works on it if one was ever needed.
@@ -81,7 +82,7 @@ type needs struct {
 	// blas lists the streams that call cuBLAS.
 	blas    []int
 	regions []int
-	mailbox int
+	staging int
 	// transfer is the most bytes that one transfer moves.
 	transfer int
 }
@@ -113,13 +114,13 @@ func (f *frame) reserve(n needs) error {
 			return err
 		}
 	}
-	if f.mailbox.bytes < n.mailbox {
+	if f.staging.bytes < n.staging {
 		f.epoch++
-		if err := f.growPinned(&f.mailbox, n.mailbox); err != nil {
+		if err := f.growPinned(&f.staging, n.staging); err != nil {
 			return err
 		}
 	}
-	return f.reserveLanes(n.transfer)
+	return f.reserveCopiers(n.transfer)
 }
 
 func (f *frame) reserveBLAS(q *queue) (err error) {
@@ -135,7 +136,7 @@ func (f *frame) reserveBLAS(q *queue) (err error) {
 			return err
 		}
 	}
-	q.blas, err = reclaiming(f.gpu, func() (*driver.Handle, error) {
+	q.blas, err = retryOnNoMemory(f.gpu, func() (*driver.Handle, error) {
 		return library.NewHandle(q.stream, q.workspace.at, workspaceBytes)
 	})
 	return err
@@ -150,7 +151,7 @@ func (f *frame) reserveRegion(i, bytes int) (err error) {
 		return nil
 	}
 	f.epoch++
-	f.calm = false
+	f.errorWordClear = false
 	f.gpu.pool.put(f.regions[i])
 	f.regions[i], err = f.gpu.alloc(bytes)
 	return err
@@ -176,8 +177,9 @@ func (f *frame) freePinned(b *block) {
 
 func (f *frame) main() driver.Stream { return f.queues[0].stream }
 
-// settle waits for the frame's work, given the error in queueing it, and returns the error that explains most.
-func (f *frame) settle(err error) error {
+// synchronize waits for the frame's work. err is what queueing that work returned, and is passed on unless
+// the wait shows that the device is lost.
+func (f *frame) synchronize(err error) error {
 	if err == nil {
 		return f.gpu.context.Finish(f.main())
 	}
@@ -201,9 +203,9 @@ func (f *frame) releaseMemory() {
 func (f *frame) destroy() {
 	context := f.gpu.context
 	f.releaseMemory()
-	f.freePinned(&f.mailbox)
+	f.freePinned(&f.staging)
 	events := slices.Clip(f.events)
-	for _, l := range f.lanes {
+	for _, l := range f.copiers {
 		f.freePinned(&l.pinned)
 		events = append(events, l.events...)
 	}

@@ -35,7 +35,7 @@ func newGPU(context *driver.Context, c *compiler.Compiler, blas func() (*driver.
 		pool:      pool{context: context, idle: map[int][]driver.Pointer{}},
 		modules:   modules{context: context, compiler: c, byKernel: map[string]*module{}},
 		constants: constants{byData: map[constantKey]*constant{}},
-		frames:    frames{turns: make(chan struct{}, maxRuns)},
+		frames:    frames{semaphore: make(chan struct{}, maxRuns)},
 	}
 }
 
@@ -55,8 +55,8 @@ func (g *gpu) Open() (device.Session, error) {
 	return session{g}, nil
 }
 
-// within calls work, which may call the driver, with the GPU's context current.
-func (g *gpu) within(work func() error) error {
+// withContext calls work, which may call the driver, with the GPU's context current.
+func (g *gpu) withContext(work func() error) error {
 	err := g.context.Enter()
 	if err == nil {
 		defer g.context.Leave()
@@ -68,16 +68,16 @@ func (g *gpu) within(work func() error) error {
 	return nil
 }
 
-// cleanUp is within for work that only frees.
+// cleanUp is withContext for work that only frees.
 func (g *gpu) cleanUp(work func()) {
-	_ = g.within(func() error {
+	_ = g.withContext(func() error {
 		work()
 		return nil
 	})
 }
 
-// reclaiming calls attempt, and if memory runs out, once more after giving the driver all that lies idle.
-func reclaiming[T any](g *gpu, attempt func() (T, error)) (T, error) {
+// retryOnNoMemory calls attempt. If memory runs out, it frees all that is idle and calls attempt once more.
+func retryOnNoMemory[T any](g *gpu, attempt func() (T, error)) (T, error) {
 	result, err := attempt()
 	if errors.Is(err, device.ErrMemory) {
 		g.frames.eachIdle((*frame).releaseMemory)
@@ -89,14 +89,14 @@ func reclaiming[T any](g *gpu, attempt func() (T, error)) (T, error) {
 
 // alloc returns at least that many bytes of device memory.
 func (g *gpu) alloc(bytes int) (block, error) {
-	b, err := reclaiming(g, func() (block, error) { return g.pool.get(bytes) })
+	b, err := retryOnNoMemory(g, func() (block, error) { return g.pool.get(bytes) })
 	if err != nil {
 		return block{}, fmt.Errorf("allocating %d bytes on %s: %w", bytes, g.context.Name, err)
 	}
 	return b, nil
 }
 
-// session is one runtime's claim on the GPU.
+// session is one runtime's use of the GPU.
 type session struct{ *gpu }
 
 // Close gives everything back to the driver if no other runtime is open.

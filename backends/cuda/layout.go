@@ -2,29 +2,29 @@ package cuda
 
 import "github.com/tadpole/tadpole/internal/plan"
 
-// The mailbox is pinned memory that mirrors the start of a run's device memory, so that one copy each way,
+// The staging buffer is pinned memory that mirrors the start of a run's device memory, so that one copy each way,
 // inside the graph, moves all that is small:
 //
-//	error word | small results | small feeds | tiny results, in the mailbox alone
+//	error word | small results | small feeds | tiny results, in the staging buffer alone
 //
 // Kernels write the tiny results straight to the host, which spares most small runs any copy.
 const (
-	wordBytes    = 4
-	tinyBytes    = 4 << 10
-	smallBytes   = minPiece
-	mailboxBytes = 1 << 20 // for each of feeds and results
+	errorWordBytes = 4
+	tinyBytes      = 4 << 10
+	smallBytes     = minChunk
+	stagingBytes   = 1 << 20 // for each of feeds and results
 )
 
-// place is where something lies in a frame.
+// place is where something lies in a frame's memory.
 type place struct {
 	region int // or inMailbox
 	offset int
 }
 
-const inMailbox = -1
+const inStaging = -1
 
-// parcel is a feed or a result.
-type parcel struct {
+// placedSlot is a feed or a result: its slot in the run's bindings, and its place in the frame.
+type placedSlot struct {
 	slot int
 	place
 }
@@ -34,12 +34,12 @@ type layout struct {
 	// places is by buffer, and scratch by step.
 	places, scratch []place
 	regions         []int
-	mailbox         int
+	staging         int
 
-	// Small parcels go through the mailbox at the offsets of their places; large ones are transfers.
-	smallFeeds, smallResults []parcel
-	largeFeeds, largeResults []parcel
-	// The device's bytes before resultsEnd go to the mailbox, and those from there to feedsEnd come from it.
+	// Small feeds and results go through the staging buffer at the offsets of their places; large ones are transfers.
+	smallFeeds, smallResults []placedSlot
+	largeFeeds, largeResults []placedSlot
+	// The device's bytes before resultsEnd go to the staging buffer, and those from there to feedsEnd come from it.
 	resultsEnd, feedsEnd int
 	// transfer is the most bytes that one transfer moves.
 	transfer int
@@ -67,11 +67,11 @@ func newLayout(p *plan.Plan, tasks []task, exact bool) layout {
 	l.resultsEnd = l.regions[0]
 	l.smallFeeds, feeds = l.addSmall(feeds)
 	l.feedsEnd = l.regions[0]
-	l.mailbox = l.feedsEnd
+	l.staging = l.feedsEnd
 	for _, b := range tiny {
-		l.places[b.ID] = place{inMailbox, l.mailbox}
-		l.smallResults = append(l.smallResults, parcel{b.Slot, l.places[b.ID]})
-		l.mailbox += roundUp(b.Bytes(), plan.Alignment)
+		l.places[b.ID] = place{inStaging, l.staging}
+		l.smallResults = append(l.smallResults, placedSlot{b.Slot, l.places[b.ID]})
+		l.staging += roundUp(b.Bytes(), plan.Alignment)
 	}
 	l.largeFeeds, l.largeResults = l.addLarge(feeds), l.addLarge(results)
 	l.addTemporaries(p)
@@ -122,30 +122,30 @@ func (l *layout) add(bytes int) place {
 	return at
 }
 
-func (l *layout) addParcel(b *plan.Buffer) parcel {
+func (l *layout) addSlot(b *plan.Buffer) placedSlot {
 	l.places[b.ID] = l.add(b.Bytes())
-	return parcel{b.Slot, l.places[b.ID]}
+	return placedSlot{b.Slot, l.places[b.ID]}
 }
 
-// addSmall places those of the buffers that go through the mailbox, and returns the others.
-func (l *layout) addSmall(buffers []*plan.Buffer) (small []parcel, large []*plan.Buffer) {
-	end := l.regions[0] + mailboxBytes
+// addSmall places those of the buffers that go through the staging buffer, and returns the others.
+func (l *layout) addSmall(buffers []*plan.Buffer) (small []placedSlot, large []*plan.Buffer) {
+	end := l.regions[0] + stagingBytes
 	for _, b := range buffers {
 		if l.exact || b.Bytes() > smallBytes || l.regions[0]+b.Bytes() > end {
 			large = append(large, b)
 		} else {
-			small = append(small, l.addParcel(b))
+			small = append(small, l.addSlot(b))
 		}
 	}
 	return small, large
 }
 
-func (l *layout) addLarge(buffers []*plan.Buffer) (parcels []parcel) {
+func (l *layout) addLarge(buffers []*plan.Buffer) (placed []placedSlot) {
 	for _, b := range buffers {
-		parcels = append(parcels, l.addParcel(b))
+		placed = append(placed, l.addSlot(b))
 	}
 	l.transfer = max(l.transfer, totalBytes(buffers))
-	return parcels
+	return placed
 }
 
 func (l *layout) addTemporaries(p *plan.Plan) {

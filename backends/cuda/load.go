@@ -27,7 +27,7 @@ type executable struct {
 	// checks says that some step may set the error word, and calls that some step is a host call.
 	checks, calls bool
 
-	modules   claim
+	modules   moduleRefs
 	constants map[*plan.Buffer]*constant
 
 	mu      sync.Mutex
@@ -44,9 +44,9 @@ type task struct {
 func (g *gpu) Load(ctx context.Context, p *plan.Plan, order device.Order) (device.Executable, error) {
 	e := &executable{
 		gpu: g, plan: p,
-		modules: claim{}, constants: map[*plan.Buffer]*constant{}, runners: map[*frame]*runner{},
+		modules: moduleRefs{}, constants: map[*plan.Buffer]*constant{}, runners: map[*frame]*runner{},
 	}
-	if err := g.within(func() error { return e.load(ctx, order) }); err != nil {
+	if err := g.withContext(func() error { return e.load(ctx, order) }); err != nil {
 		e.Free()
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (e *executable) load(ctx context.Context, order device.Order) error {
 	if err != nil {
 		return err
 	}
-	if _, err := reclaiming(e.gpu, func() (struct{}, error) { return struct{}{}, e.link(ctx, prelude) }); err != nil {
+	if _, err := retryOnNoMemory(e.gpu, func() (struct{}, error) { return struct{}{}, e.link(ctx, prelude) }); err != nil {
 		return err
 	}
 	for _, b := range e.plan.Buffers {
@@ -72,7 +72,7 @@ func (e *executable) load(ctx context.Context, order device.Order) error {
 		e.constants[b] = shared
 	}
 	e.layout = newLayout(e.plan, e.tasks, e.gpu.pool.exact)
-	e.needs.regions, e.needs.mailbox, e.needs.transfer = e.layout.regions, e.layout.mailbox, e.layout.transfer
+	e.needs.regions, e.needs.staging, e.needs.transfer = e.layout.regions, e.layout.staging, e.layout.transfer
 	e.segments, e.needs.events = schedule(e.plan.Steps, order.Streams, e.needs.streams)
 	return nil
 }
@@ -171,7 +171,7 @@ func (e *executable) link(ctx context.Context, prelude string) error {
 func (e *executable) Free() {
 	e.gpu.cleanUp(func() {
 		for _, r := range e.runners {
-			r.forget()
+			r.destroyGraphs()
 		}
 		for _, shared := range e.constants {
 			e.gpu.constants.release(shared)

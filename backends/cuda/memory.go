@@ -17,7 +17,7 @@ type memory struct {
 
 func (g *gpu) Alloc(_ context.Context, bytes int) (device.Memory, error) {
 	m := &memory{gpu: g}
-	err := g.within(func() (err error) {
+	err := g.withContext(func() (err error) {
 		m.block, err = g.alloc(bytes)
 		return err
 	})
@@ -28,21 +28,21 @@ func (g *gpu) Alloc(_ context.Context, bytes int) (device.Memory, error) {
 }
 
 func (m *memory) Write(ctx context.Context, from *array.Array) error {
-	return m.gpu.within(func() error { return m.transfer(ctx, toDevice, from) })
+	return m.gpu.withContext(func() error { return m.transfer(ctx, toDevice, from) })
 }
 
 func (m *memory) Read(into *array.Array) error {
-	return m.gpu.within(func() error { return m.transfer(context.Background(), toHost, into) })
+	return m.gpu.withContext(func() error { return m.transfer(context.Background(), toHost, into) })
 }
 
 // transfer copies the whole of the memory, and waits for the copy.
-func (m *memory) transfer(ctx context.Context, way direction, host *array.Array) error {
+func (m *memory) transfer(ctx context.Context, dir direction, host *array.Array) error {
 	f := m.gpu.frames.take(m.gpu)
 	defer m.gpu.frames.put(f)
 	if err := f.reserve(needs{streams: 1, transfer: host.Len() * host.Width}); err != nil {
 		return err
 	}
-	return f.settle(f.transfer(ctx, way, []cargo{{host, m.at}}))
+	return f.synchronize(f.transfer(ctx, dir, []transfer{{host, m.at}}))
 }
 
 func (m *memory) Free() {

@@ -23,12 +23,12 @@ type module struct {
 	users  int
 }
 
-// claim is a plan's hold on the module of each of its kernels, by the kernel's name.
-type claim map[string]*module
+// moduleRefs holds a plan's counted references to the modules of its kernels, by the kernel's name.
+type moduleRefs map[string]*module
 
-// acquire compiles and loads those of the kernels that are not loaded yet, and adds them all to the claim.
-// The claim must be released even after an error.
-func (m *modules) acquire(ctx context.Context, held claim, prelude string, kernels []compiler.Kernel) error {
+// acquire compiles and loads those of the kernels that are not loaded yet, and adds them all to held,
+// which must be released even after an error.
+func (m *modules) acquire(ctx context.Context, held moduleRefs, prelude string, kernels []compiler.Kernel) error {
 	m.mu.Lock()
 	missing := m.take(held, kernels)
 	m.mu.Unlock()
@@ -46,8 +46,8 @@ func (m *modules) acquire(ctx context.Context, held claim, prelude string, kerne
 	return nil
 }
 
-// add makes a new module's kernels known, and claims those that are wanted.
-func (m *modules) add(held claim, fresh *module, wanted []compiler.Kernel) {
+// add makes a new module's kernels known, and takes references to those that are wanted.
+func (m *modules) add(held moduleRefs, fresh *module, wanted []compiler.Kernel) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, name := range fresh.names {
@@ -61,8 +61,8 @@ func (m *modules) add(held claim, fresh *module, wanted []compiler.Kernel) {
 	}
 }
 
-// take claims the kernels that are loaded, and returns the others. It needs the lock held.
-func (m *modules) take(held claim, kernels []compiler.Kernel) (missing []compiler.Kernel) {
+// take adds to held the kernels that are loaded, and returns the others. It needs the lock held.
+func (m *modules) take(held moduleRefs, kernels []compiler.Kernel) (missing []compiler.Kernel) {
 	for _, kernel := range kernels {
 		switch owner := m.byKernel[kernel.Name]; {
 		case held[kernel.Name] != nil:
@@ -76,7 +76,7 @@ func (m *modules) take(held claim, kernels []compiler.Kernel) (missing []compile
 	return missing
 }
 
-func (m *modules) release(held claim) {
+func (m *modules) release(held moduleRefs) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, owner := range held {

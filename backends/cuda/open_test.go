@@ -136,8 +136,8 @@ func TestRuntimesShareKernelsAndConstants(t *testing.T) {
 	for _, program := range programs {
 		planOf(t, program, x.From(tensor.Of(table)))
 	}
-	if loads, uploads := r.standin.Calls("cuModuleLoadData"), r.standin.Calls("cuMemcpyHtoDAsync"); loads != 1 || uploads != 1 {
-		t.Errorf("two plans took %d modules and %d uploads", loads, uploads)
+	if transfers, uploads := r.standin.Calls("cuModuleLoadData"), r.standin.Calls("cuMemcpyHtoDAsync"); transfers != 1 || uploads != 1 {
+		t.Errorf("two plans took %d modules and %d uploads", transfers, uploads)
 	}
 	use(first)
 	check(t, first.Close())

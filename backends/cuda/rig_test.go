@@ -114,7 +114,7 @@ func openWith(t testing.TB, s setup, o Options) *rig {
 
 // lost reports whether the context has ended, after which nothing can be freed.
 func (r *rig) lost() bool {
-	return r.gpu.within(func() error {
+	return r.gpu.withContext(func() error {
 		event, err := r.gpu.context.NewEvent(false)
 		if err != nil {
 			return err

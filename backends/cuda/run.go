@@ -21,8 +21,8 @@ func (e *executable) Run(ctx context.Context, b *device.Bindings) error {
 	g := e.gpu
 	if !e.calls { // a host call may be waiting for another run
 		select {
-		case g.frames.turns <- struct{}{}:
-			defer func() { <-g.frames.turns }()
+		case g.frames.semaphore <- struct{}{}:
+			defer func() { <-g.frames.semaphore }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -56,9 +56,9 @@ type runner struct {
 	warm   bool
 	graphs []driver.Graph // by segment
 
-	params *driver.Params
-	loads  []cargo
-	copies map[*plan.Step][]*tensor.Tensor // the host's copies of each call's buffers
+	params    *driver.Params
+	transfers []transfer
+	copies    map[*plan.Step][]*tensor.Tensor // the host's copies of each call's buffers
 
 	// committed says that the present run has queued a commit step.
 	committed bool
@@ -94,8 +94,8 @@ func (e *executable) runnerIn(f *frame) *runner {
 }
 
 func (r *runner) address(p place) driver.Pointer {
-	if p.region == inMailbox {
-		return r.frame.mailbox.at.Add(p.offset)
+	if p.region == inStaging {
+		return r.frame.staging.at.Add(p.offset)
 	}
 	return r.frame.regions[p.region].at.Add(p.offset)
 }
@@ -105,7 +105,7 @@ func (r *runner) errorWord() driver.Pointer { return r.address(place{}) }
 // bind brings the addresses up to date.
 func (r *runner) bind(variables []device.Memory) {
 	if r.epoch != r.frame.epoch {
-		r.forget()
+		r.destroyGraphs()
 		r.epoch = r.frame.epoch
 		for _, b := range r.plan.Buffers {
 			if b.Home == plan.Constant {
@@ -117,14 +117,14 @@ func (r *runner) bind(variables []device.Memory) {
 	}
 	for _, b := range r.variables {
 		if at := variables[b.Slot].(*memory).at; at != r.addresses[b.ID] {
-			r.forget()
+			r.destroyGraphs()
 			r.addresses[b.ID] = at
 		}
 	}
 }
 
-// forget destroys the graphs.
-func (r *runner) forget() {
+// destroyGraphs drops the captured graphs, so that the next run launches its steps one by one.
+func (r *runner) destroyGraphs() {
 	for i, graph := range r.graphs {
 		if graph != 0 {
 			_ = r.gpu.context.DestroyGraph(graph)
@@ -150,7 +150,7 @@ func (r *runner) run(ctx context.Context, b *device.Bindings) error {
 	}
 	r.warm = true
 	for _, p := range r.layout.smallResults {
-		stage(toHost, b.Results[p.slot], r.frame.mailbox.at.Add(p.offset))
+		copyPinned(toHost, b.Results[p.slot], r.frame.staging.at.Add(p.offset))
 	}
 	if b.Trace != nil {
 		b.Trace.Spans, err = r.timer.appendSpans(b.Trace.Spans)
@@ -158,7 +158,7 @@ func (r *runner) run(ctx context.Context, b *device.Bindings) error {
 	return r.explain(err)
 }
 
-// explain says of the driver's errors where they come from, and whether the variables have survived.
+// explain marks the driver's errors as CUDA's, and as ErrLost if variables may be half written.
 func (r *runner) explain(err error) error {
 	switch _, ours := errors.AsType[*driver.Error](err); {
 	case !ours:
@@ -173,30 +173,30 @@ func (r *runner) explain(err error) error {
 func (r *runner) runSegments(ctx context.Context, b *device.Bindings) error {
 	f := r.frame
 	if err := r.begin(ctx, b); err != nil {
-		return f.settle(err)
+		return f.synchronize(err)
 	}
 	for i := range r.segments {
-		f.calm = !r.checks
-		if err := f.settle(r.queue(ctx, i, b)); err != nil {
+		f.errorWordClear = !r.checks
+		if err := f.synchronize(r.queue(ctx, i, b)); err != nil {
 			return err
 		}
-		if word := *(*uint32)(f.mailbox.at.Host()); r.checks && word != cudajob.NoFault {
+		if word := *(*uint32)(f.staging.at.Host()); r.checks && word != cudajob.NoFault {
 			return r.plan.Steps[word].Fault
 		}
-		f.calm = true
+		f.errorWordClear = true
 		if step := r.segments[i].call; step != nil {
 			if err := r.call(ctx, step); err != nil {
-				return f.settle(err)
+				return f.synchronize(err)
 			}
 		}
 	}
 	return nil
 }
 
-// begin clears the error word and sends the feeds on their way.
+// begin clears the error word and queues the copies of the feeds.
 func (r *runner) begin(ctx context.Context, b *device.Bindings) error {
 	f := r.frame
-	if !f.calm {
+	if !f.errorWordClear {
 		if err := r.gpu.context.Fill(f.main(), r.errorWord(), cudajob.NoFault, 1); err != nil {
 			return err
 		}
@@ -205,18 +205,18 @@ func (r *runner) begin(ctx context.Context, b *device.Bindings) error {
 		return err
 	}
 	for _, p := range r.layout.smallFeeds {
-		stage(toDevice, b.Feeds[p.slot], f.mailbox.at.Add(p.offset))
+		copyPinned(toDevice, b.Feeds[p.slot], f.staging.at.Add(p.offset))
 	}
-	return r.transferParcels(ctx, toDevice, r.layout.largeFeeds, b.Feeds)
+	return r.transferSlots(ctx, toDevice, r.layout.largeFeeds, b.Feeds)
 }
 
-func (r *runner) transferParcels(ctx context.Context, way direction, parcels []parcel, bySlot []*array.Array) error {
-	r.loads = r.loads[:0]
-	for _, p := range parcels {
-		r.loads = append(r.loads, cargo{bySlot[p.slot], r.address(p.place)})
+func (r *runner) transferSlots(ctx context.Context, dir direction, placed []placedSlot, bySlot []*array.Array) error {
+	r.transfers = r.transfers[:0]
+	for _, p := range placed {
+		r.transfers = append(r.transfers, transfer{bySlot[p.slot], r.address(p.place)})
 	}
-	defer clear(r.loads)
-	return r.frame.transfer(ctx, way, r.loads)
+	defer clear(r.transfers)
+	return r.frame.transfer(ctx, dir, r.transfers)
 }
 
 // queue starts a segment, and after the last one fetches the large results.
@@ -227,7 +227,7 @@ func (r *runner) queue(ctx context.Context, segment int, b *device.Bindings) err
 	if err := r.submit(segment); err != nil || segment < len(r.segments)-1 {
 		return err
 	}
-	return r.transferParcels(ctx, toHost, r.layout.largeResults, b.Results)
+	return r.transferSlots(ctx, toHost, r.layout.largeResults, b.Results)
 }
 
 // call runs a host call on copies of its buffers, and queues the upload of its result.
@@ -236,19 +236,19 @@ func (r *runner) call(ctx context.Context, step *plan.Step) error {
 		return err
 	}
 	copies := r.copies[step]
-	r.loads = r.loads[:0]
+	r.transfers = r.transfers[:0]
 	for i, b := range step.Buffers {
 		if i == len(copies) {
 			copies = append(copies, ir.TensorOf(array.New(uint8(b.Type), b.Type.Size(), b.Dims)))
 			r.copies[step] = copies
 		}
-		r.loads = append(r.loads, cargo{ir.ArrayOf(copies[i]), r.addresses[b.ID]})
+		r.transfers = append(r.transfers, transfer{ir.ArrayOf(copies[i]), r.addresses[b.ID]})
 	}
 	f, args := r.frame, len(copies)-1
 	if err := r.timer.start(step.ID, 0, f.main()); err != nil {
 		return err
 	}
-	if err := f.transfer(ctx, toHost, r.loads[:args]); err != nil {
+	if err := f.transfer(ctx, toHost, r.transfers[:args]); err != nil {
 		return err
 	}
 	failure := step.Routine.Call.Run(ctx, copies[args], copies[:args:args])
@@ -260,7 +260,7 @@ func (r *runner) call(ctx context.Context, step *plan.Step) error {
 	if failure != nil {
 		return failure
 	}
-	if err := f.transfer(ctx, toDevice, r.loads[args:]); err != nil {
+	if err := f.transfer(ctx, toDevice, r.transfers[args:]); err != nil {
 		return err
 	}
 	return r.timer.mark(f.main())

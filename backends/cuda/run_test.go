@@ -172,7 +172,7 @@ func TestGraphsFollowTheFrame(t *testing.T) {
 	}
 }
 
-func TestLargeTensorsTravelInPieces(t *testing.T) {
+func TestLargeTensorsAreCopiedInChunks(t *testing.T) {
 	t.Parallel()
 	r := openRig(t, setup{})
 	rows, columns := 611, 523

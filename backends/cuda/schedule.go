@@ -17,18 +17,18 @@ type segment struct {
 
 // command is one thing to queue on a stream.
 type command struct {
-	verb   verb
+	kind   commandKind
 	stream int
-	// target is the step to run, or the event to record or follow.
+	// target is the step to run, or the event to record or wait for.
 	target int
 }
 
-type verb uint8
+type commandKind uint8
 
 const (
-	runStep verb = iota
+	runStep commandKind = iota
 	recordEvent
-	followEvent
+	waitEvent
 )
 
 func isCall(step *plan.Step) bool { return step.Routine != nil && step.Routine.Task == plan.Call }
@@ -86,10 +86,10 @@ func orderPhase(steps []*plan.Step, streamOf []int, streams int) (commands []com
 		stream := streamOf[step.ID]
 		if stream != 0 && !forked[stream] {
 			forked[stream] = true
-			commands = append(commands, command{followEvent, stream, fork})
+			commands = append(commands, command{waitEvent, stream, fork})
 		}
 		for _, awaited := range waits[i] {
-			commands = append(commands, command{followEvent, stream, eventOf[awaited]})
+			commands = append(commands, command{waitEvent, stream, eventOf[awaited]})
 		}
 		commands = append(commands, command{runStep, stream, step.ID})
 		if event, ok := eventOf[step.ID]; ok {
@@ -97,7 +97,7 @@ func orderPhase(steps []*plan.Step, streamOf []int, streams int) (commands []com
 		}
 	}
 	for _, awaited := range waits[len(steps)] {
-		commands = append(commands, command{followEvent, 0, eventOf[awaited]})
+		commands = append(commands, command{waitEvent, 0, eventOf[awaited]})
 	}
 	return commands, events
 }

@@ -39,18 +39,18 @@ func TestEventsOrderEveryStep(t *testing.T) {
 			onStream, onEvent := make([]ended, streams), make([]ended, eventCount)
 			onStream[0] = maps.Clone(done)
 			for _, c := range s.commands {
-				if c.verb == followEvent && onStream[c.stream] == nil {
+				if c.kind == waitEvent && onStream[c.stream] == nil {
 					onStream[c.stream] = ended{}
 				}
 				known := onStream[c.stream]
 				switch {
 				case known == nil:
 					t.Fatalf("trial %d: stream %d is used before it is forked", trial, c.stream)
-				case c.verb == recordEvent:
+				case c.kind == recordEvent:
 					onEvent[c.target] = maps.Clone(known)
-				case c.verb == followEvent && onEvent[c.target] == nil:
+				case c.kind == waitEvent && onEvent[c.target] == nil:
 					t.Fatalf("trial %d: event %d is followed before it is recorded", trial, c.target)
-				case c.verb == followEvent:
+				case c.kind == waitEvent:
 					maps.Copy(known, onEvent[c.target])
 				default:
 					step := steps[c.target]

@@ -16,7 +16,7 @@ func (r *runner) submit(segment int) error {
 		return r.issue(segment)
 	}
 	if r.graphs[segment] == 0 {
-		graph, err := reclaiming(r.gpu, func() (driver.Graph, error) {
+		graph, err := retryOnNoMemory(r.gpu, func() (driver.Graph, error) {
 			return gpu.Capture(main, func() error { return r.issue(segment) })
 		})
 		r.committed = false // a capture runs nothing
@@ -29,11 +29,11 @@ func (r *runner) submit(segment int) error {
 	return gpu.Replay(main, r.graphs[segment])
 }
 
-// issue queues a segment's commands, between the copies from and to the mailbox.
+// issue queues a segment's commands, between the copies from and to the staging buffer.
 func (r *runner) issue(segment int) error {
 	gpu, f, l := r.gpu.context, r.frame, &r.layout
 	if segment == 0 && l.feedsEnd > l.resultsEnd {
-		to, from := r.address(place{offset: l.resultsEnd}), f.mailbox.at.Add(l.resultsEnd)
+		to, from := r.address(place{offset: l.resultsEnd}), f.staging.at.Add(l.resultsEnd)
 		err := gpu.Upload(f.main(), to, from, l.feedsEnd-l.resultsEnd)
 		if err != nil {
 			return err
@@ -41,12 +41,12 @@ func (r *runner) issue(segment int) error {
 	}
 	for _, c := range r.segments[segment].commands {
 		var err error
-		switch q := &f.queues[c.stream]; c.verb {
+		switch q := &f.queues[c.stream]; c.kind {
 		case runStep:
 			err = r.issueStep(r.plan.Steps[c.target], q)
 		case recordEvent:
 			err = gpu.Record(q.stream, f.events[c.target])
-		case followEvent:
+		case waitEvent:
 			err = gpu.Follow(q.stream, f.events[c.target])
 		}
 		if err != nil {
@@ -55,9 +55,9 @@ func (r *runner) issue(segment int) error {
 	}
 	switch {
 	case segment == len(r.segments)-1 && l.resultsEnd > plan.Alignment:
-		return gpu.Download(f.main(), f.mailbox.at, r.errorWord(), l.resultsEnd)
+		return gpu.Download(f.main(), f.staging.at, r.errorWord(), l.resultsEnd)
 	case r.checks:
-		return gpu.Download(f.main(), f.mailbox.at, r.errorWord(), wordBytes)
+		return gpu.Download(f.main(), f.staging.at, r.errorWord(), errorWordBytes)
 	}
 	return nil
 }

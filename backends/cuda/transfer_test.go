@@ -38,23 +38,23 @@ func packed(a *array.Array) []byte {
 	return dense.Bytes()
 }
 
-func TestPiecesCoverEveryLayoutInOrder(t *testing.T) {
+func TestChunksCoverEveryLayoutInOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for trial := range 2000 {
-		cut := &cutter{pieceBytes: 2 << random.IntN(7)}
+		source := &chunker{chunkBytes: 2 << random.IntN(7)}
 		var want, got []byte
 		for range 3 {
 			view := randomView(random)
-			cut.loads = append(cut.loads, cargo{view, driver.Pointer(len(want))})
+			source.transfers = append(source.transfers, transfer{view, driver.Pointer(len(want))})
 			want = append(want, packed(view)...)
 		}
-		for p := new(piece); cut.next(p); got = append(got, packed(&p.host)...) {
-			if int(p.device) != len(got) || p.bytes() == 0 || p.bytes() > cut.pieceBytes {
+		for p := new(chunk); source.next(p); got = append(got, packed(&p.host)...) {
+			if int(p.device) != len(got) || p.bytes() == 0 || p.bytes() > source.chunkBytes {
 				t.Fatalf("trial %d: %d bytes at %d follow the first %d", trial, p.bytes(), p.device, len(got))
 			}
 		}
 		if !bytes.Equal(got, want) {
-			t.Fatalf("trial %d: the pieces hold other elements than the arrays", trial)
+			t.Fatalf("trial %d: the chunks hold other elements than the arrays", trial)
 		}
 	}
 }

@@ -17,17 +17,17 @@ const (
 // Inner axes, and are reduced in their turn.
 type contraction struct {
 	k      *loop.Kernel
-	groups [4]group
+	groups [4]axisGroup
 	nested bool
 	// reduces are over the depth, and read only staged values and those that do not vary along it.
 	reduces []*loop.Value
-	// staged holds the values of the rows, and of the columns, that pass through shared memory.
-	staged [2][]*loop.Value
+	// packed holds the values of the rows, and of the columns, that pass through shared memory.
+	packed [2][]*loop.Value
 }
 
 // contractionOf reports whether k reuses its loads enough to be run as a contraction.
 func contractionOf(k *loop.Kernel) (c contraction, ok bool) {
-	const leastSide, mostStaged = 8, 6
+	const leastSide, mostPacked = 8, 6
 	c = contraction{k: k, nested: len(axesAt(k, loop.Deep)) > 0}
 	over := loop.Inner
 	if c.nested {
@@ -41,7 +41,7 @@ func contractionOf(k *loop.Kernel) (c contraction, ok bool) {
 			return c, false
 		case v.Form == loop.Reduce && v.Over == over:
 			c.reduces = append(c.reduces, v)
-		case v.Form == loop.Load && c.groups[depthGroup].moves(v):
+		case v.Form == loop.Load && c.groups[depthGroup].varies(v):
 			loads = append(loads, v)
 		}
 	}
@@ -59,19 +59,19 @@ func contractionOf(k *loop.Kernel) (c contraction, ok bool) {
 	}
 	seen := map[*loop.Value]bool{}
 	for _, r := range c.reduces {
-		c.stage(r.Args[0], seen)
+		c.findPacked(r.Args[0], seen)
 	}
-	rows, columns := len(c.staged[rowGroup]), len(c.staged[columnGroup])
-	return c, ok && columns > 0 && (rows > 0 || c.nested) && rows+columns <= mostStaged
+	rows, columns := len(c.packed[rowGroup]), len(c.packed[columnGroup])
+	return c, ok && columns > 0 && (rows > 0 || c.nested) && rows+columns <= mostPacked
 }
 
 func (c *contraction) points(g int) int { return c.groups[g].points(c.k) }
 
 // divide sorts the Outer axes into groups, taking the loads that vary along seed as those of the columns.
-func (c *contraction) divide(loads []*loop.Value, seed group) {
+func (c *contraction) divide(loads []*loop.Value, seed axisGroup) {
 	var ofColumns, ofRows loop.AxisSet
 	for _, v := range loads {
-		if seed.moves(v) {
+		if seed.varies(v) {
 			ofColumns |= v.Varies
 		} else {
 			ofRows |= v.Varies
@@ -92,31 +92,31 @@ func (c *contraction) divide(loads []*loop.Value, seed group) {
 	}
 }
 
-// stage finds the last values on the way to v that belong to the rows alone or to the columns alone.
-func (c *contraction) stage(v *loop.Value, seen map[*loop.Value]bool) {
-	if seen[v] || !c.groups[depthGroup].moves(v) {
+// findPacked finds the last values on the way to v that belong to the rows alone or to the columns alone.
+func (c *contraction) findPacked(v *loop.Value, seen map[*loop.Value]bool) {
+	if seen[v] || !c.groups[depthGroup].varies(v) {
 		return
 	}
 	seen[v] = true
 	switch {
-	case !c.groups[columnGroup].moves(v):
-		c.staged[rowGroup] = append(c.staged[rowGroup], v)
-	case !c.groups[rowGroup].moves(v):
-		c.staged[columnGroup] = append(c.staged[columnGroup], v)
+	case !c.groups[columnGroup].varies(v):
+		c.packed[rowGroup] = append(c.packed[rowGroup], v)
+	case !c.groups[rowGroup].varies(v):
+		c.packed[columnGroup] = append(c.packed[columnGroup], v)
 	default:
 		for _, arg := range v.Args {
-			c.stage(arg, seen)
+			c.findPacked(arg, seen)
 		}
 	}
 }
 
 // A blocking gives a block's tile, by row and column: seats threads along each side take so many points each.
 type blocking struct {
-	seats, each [2]int
-	depth       int
+	threads, each [2]int
+	depth         int
 }
 
-func (b blocking) size(side int) int { return b.seats[side] * b.each[side] }
+func (b blocking) size(side int) int { return b.threads[side] * b.each[side] }
 
 // pitch pads the rows of a staged tile by a vector, against bank conflicts.
 func (b blocking) pitch(side int) int { return b.size(side) + 4 }
@@ -125,17 +125,17 @@ func (b blocking) pitch(side int) int { return b.size(side) + 4 }
 func (e *stepEmitter) blocking(c *contraction) blocking {
 	var b blocking
 	rows, columns := c.points(rowGroup), c.points(columnGroup)
-	b.seats[columnGroup] = clamp(ceilPow2(columns)/4, 4, 16)
+	b.threads[columnGroup] = clamp(ceilPow2(columns)/4, 4, 16)
 	if !c.nested && rows < columns {
-		b.seats[columnGroup] = blockThreads / clamp(ceilPow2(rows)/4, 4, 16)
+		b.threads[columnGroup] = blockThreads / clamp(ceilPow2(rows)/4, 4, 16)
 	}
-	b.seats[rowGroup] = blockThreads / b.seats[columnGroup]
+	b.threads[rowGroup] = blockThreads / b.threads[columnGroup]
 	for side := range b.each {
-		b.each[side] = clamp(ceilPow2(c.points(side))/b.seats[side], 1, min(8, 256/b.seats[side]))
+		b.each[side] = clamp(ceilPow2(c.points(side))/b.threads[side], 1, min(8, 256/b.threads[side]))
 	}
 	words := 0
 	for _, r := range c.reduces {
-		if c.groups[rowGroup].moves(r) && c.groups[columnGroup].moves(r) {
+		if c.groups[rowGroup].varies(r) && c.groups[columnGroup].varies(r) {
 			words += max(r.Args[0].Type.Size(), r.Type.Size(), 4) / 4
 		}
 	}
@@ -156,12 +156,12 @@ func (e *stepEmitter) blocking(c *contraction) blocking {
 		}
 	}
 	bytes := 0
-	for side, staged := range c.staged {
-		for _, v := range staged {
+	for side, packed := range c.packed {
+		for _, v := range packed {
 			bytes += b.pitch(side) * max(v.Type.Size(), 4)
 		}
 	}
 	// The next tile waits in registers, which bounds it more tightly than shared memory does.
-	b.depth = min(ceilPow2(c.points(depthGroup)), stagedDepth, floorPow2(stagedBytes/bytes))
+	b.depth = min(ceilPow2(c.points(depthGroup)), packedDepth, floorPow2(packedBytes/bytes))
 	return b
 }

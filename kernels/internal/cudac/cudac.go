@@ -2,16 +2,16 @@
 //
 // Each kernel of a step gets a strategy, which says what points of the loop nest a thread takes:
 //
-//	map.go       elementwise, in vectors
-//	tiles.go     elementwise, with transposed loads passing through shared memory
-//	lookup.go    elementwise, gathering from rows held in shared memory
-//	reduce.go    a thread, part of a warp or a block for each TAD, or threads across TADs
-//	contract.go  matrix products and nested reductions, blocked in registers
-//	gemm.go      matrix products left to cuBLAS
+//	elementwise.go  elementwise, in vectors
+//	transpose.go    elementwise, with transposed loads passing through shared memory
+//	gather.go       elementwise, gathering from rows held in shared memory
+//	reduce.go       a thread, part of a warp or a block for each TAD, or threads across TADs
+//	tiled.go        products and pairwise reductions, tiled in shared memory and in registers
+//	gemm.go         matrix products left to cuBLAS
 //
-// Strategies name points and a nest computes values at them, so that sharing a load among points, widening
-// it to a vector and keeping it between passes are all done in one place. Sizes and strides are constants
-// in the source, and nothing that a user wrote is.
+// A strategy only lists each thread's points. The code for the values at those points comes from nest.go, which is
+// the one place that shares a load among points, widens it to a vector and keeps it between passes. Sizes and
+// strides are constants in the source. No text that a user wrote appears in it.
 package cudac
 
 import (
@@ -76,7 +76,7 @@ func (e *stepEmitter) kernel(k *loop.Kernel) []part {
 		return nil
 	}
 	if passes, _ := k.Passes(); len(passes) == 0 {
-		return []part{e.mapping(k)}
+		return []part{e.elementwise(k)}
 	}
 	c, ok := contractionOf(k)
 	switch {

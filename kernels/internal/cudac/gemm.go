@@ -21,7 +21,7 @@ type product struct {
 // the second launch that an epilogue needs.
 func productOf(c contraction) (p product, ok bool) {
 	p.contraction = c
-	if c.nested || len(c.reduces) != 1 || len(c.staged[rowGroup]) != 1 || len(c.staged[columnGroup]) != 1 {
+	if c.nested || len(c.reduces) != 1 || len(c.packed[rowGroup]) != 1 || len(c.packed[columnGroup]) != 1 {
 		return p, false
 	}
 	r := c.reduces[0]
@@ -29,8 +29,8 @@ func productOf(c contraction) (p product, ok bool) {
 	if r.Op != ir.Sum || !ir.Floats.Has(r.Type) || mul.Form != loop.Apply || mul.Op != ir.Mul {
 		return p, false
 	}
-	for side, staged := range c.staged {
-		v := staged[0]
+	for side, packed := range c.packed {
+		v := packed[0]
 		if !slices.Contains(mul.Args, v) {
 			return p, false
 		}

@@ -19,18 +19,18 @@ type index struct {
 
 func (i index) String() string { return orZero(sum(i.base, number(i.plus))) }
 
-// A group is some of a kernel's axes, walked in row-major order by one index.
-type group []int
+// An axisGroup is some of a kernel's axes, flattened in row-major order so that one index walks them all.
+type axisGroup []int
 
-func axesAt(k *loop.Kernel, level loop.Level) group {
-	var g group
+func axesAt(k *loop.Kernel, level loop.Level) axisGroup {
+	var g axisGroup
 	for axis, end := k.AxesAt(level); axis < end; axis++ {
 		g = append(g, axis)
 	}
 	return g
 }
 
-func (g group) points(k *loop.Kernel) int {
+func (g axisGroup) points(k *loop.Kernel) int {
 	n := 1
 	for _, axis := range g {
 		n *= k.Axes[axis].Len
@@ -38,7 +38,7 @@ func (g group) points(k *loop.Kernel) int {
 	return n
 }
 
-func (g group) moves(v *loop.Value) bool {
+func (g axisGroup) varies(v *loop.Value) bool {
 	for _, axis := range g {
 		if v.Varies.Has(axis) {
 			return true
@@ -47,11 +47,12 @@ func (g group) moves(v *loop.Value) bool {
 	return false
 }
 
-// A run is neighbouring axes of a group that an address walks evenly: its coordinate is index / step % length.
+// A run is neighbouring axes of a group that merge into one for some address. The coordinate along it is
+// index / step % length. A dense [3, 5] has one run of length 15, and its transpose has two.
 type run struct{ step, length, stride int }
 
 // runs returns the group's runs for an address, innermost first.
-func (g group) runs(k *loop.Kernel, strides []int) []run {
+func (g axisGroup) runs(k *loop.Kernel, strides []int) []run {
 	var runs []run
 	step := 1
 	for i := len(g) - 1; i >= 0; i-- {
@@ -81,15 +82,15 @@ func with(points []point, g int, indices []index) []point {
 	return product
 }
 
-// origin is the one point that products start from.
+// origin is the point whose indices are all zero, for with to start from.
 var origin = []point{{}}
 
-// A share is how one thread's indices lie: count vectors of width neighbours, stride apart.
-type share struct{ width, count, stride int }
+// A vectorRun is the indices that one thread takes: count vectors of width neighbours, which start stride apart.
+type vectorRun struct{ width, count, stride int }
 
-// indices lists a share that starts at base, a multiple of the width that is at most last.
+// indices lists those of a thread that starts at base, a multiple of the width that is at most last.
 // Indices that may reach limit get a guard, and those that must are left out.
-func (s share) indices(base string, last, limit int) []index {
+func (s vectorRun) indices(base string, last, limit int) []index {
 	var indices []index
 	together := gcd(s.width, limit) // so many neighbours are in range or out of it as one
 	for u := range s.count {
@@ -132,8 +133,8 @@ func (n *nest) digit(number string, step, length, end int) string {
 	return n.unsigned(number)
 }
 
-// coordinate returns where an index is along a run. As much of the constant as cannot carry is kept out of the
-// division, so that neighbours share it.
+// coordinate returns where an index is along a run. It keeps as much of the constant out of the division as it can:
+// if base is a multiple of 4, (base + 1) % 8 is base % 8 + 1, so four neighbours share one division and one load.
 func (n *nest) coordinate(i index, r run, outermost bool) index {
 	moved := func(by int) string {
 		if by == 0 {

@@ -79,8 +79,8 @@ func (n *nest) write(a array, offsets []index, names []string) {
 // sharedArray declares shared memory for so many elements.
 func (n *nest) sharedArray(dtype tensor.DType, length int) array {
 	name, vectors := n.fresh("s"), ceilDiv(length*dtype.Size(), vectorBytes)
-	n.line("__shared__ Vec<u32, 4> %s_room[%d];", name, vectors)
-	n.line("%[1]s* const %[2]s = (%[1]s*)%[2]s_room;", ctype(dtype), name)
+	n.line("__shared__ Vec<u32, 4> %s_storage[%d];", name, vectors)
+	n.line("%[1]s* const %[2]s = (%[1]s*)%[2]s_storage;", ctype(dtype), name)
 	n.shared += vectors * vectorBytes
 	return array{name, dtype}
 }

@@ -13,7 +13,7 @@ import (
 type nest struct {
 	code
 	k      *loop.Kernel
-	groups []group
+	groups []axisGroup
 	// uint and int are the C types of coordinates and of offsets.
 	uint, int string
 	buffers   map[int]bool
@@ -21,7 +21,7 @@ type nest struct {
 	step      *stepEmitter
 }
 
-func (e *stepEmitter) nest(k *loop.Kernel, groups ...group) *nest {
+func (e *stepEmitter) nest(k *loop.Kernel, groups ...axisGroup) *nest {
 	n := &nest{k: k, groups: groups, uint: "u32", int: "i32", buffers: map[int]bool{}, step: e}
 	n.scopes = []map[string]string{{}}
 	if needs64Bits(k) {
@@ -70,7 +70,7 @@ func (n *nest) buffer(v *loop.Value) array {
 func (n *nest) key(v *loop.Value, p point) string {
 	key := strconv.Itoa(v.ID)
 	for g, axes := range n.groups {
-		if axes.moves(v) {
+		if axes.varies(v) {
 			key += "@" + p[g].String()
 		}
 	}
@@ -81,7 +81,7 @@ func (n *nest) key(v *loop.Value, p point) string {
 func (n *nest) guard(v *loop.Value, p point) string {
 	var guards []string
 	for g, axes := range n.groups {
-		if axes.moves(v) || len(axes) == 0 { // a group of no axes still has just one point
+		if axes.varies(v) || len(axes) == 0 { // a group of no axes still has just one point
 			guards = append(guards, p[g].guard)
 		}
 	}
@@ -143,24 +143,24 @@ func (n *nest) operands(v *loop.Value, points []point) [][]string {
 
 // addresses returns the offset of a Load, a Store or an Index at each point.
 func (n *nest) addresses(v *loop.Value, points []point) []index {
-	moves := make([][]term, len(points))
+	terms := make([][]term, len(points))
 	for gather := range v.Gathers {
-		for i, picked := range n.picked(v, gather, points) {
-			moves[i] = append(moves[i], picked)
+		for i, t := range n.gatherTerms(v, gather, points) {
+			terms[i] = append(terms[i], t)
 		}
 	}
 	offsets := make([]index, len(points))
 	for i, p := range points {
 		if v.At.Strides != nil {
-			moves[i] = append(moves[i], n.terms(v.At.Strides, p)...)
+			terms[i] = append(terms[i], n.terms(v.At.Strides, p)...)
 		}
-		offsets[i] = n.offset(v.At.Offset, n.guard(v, p), moves[i]...)
+		offsets[i] = n.offset(v.At.Offset, n.guard(v, p), terms[i]...)
 	}
 	return offsets
 }
 
-// picked returns how far one of a Load's gathers moves it at each point. A bad index counts as 0.
-func (n *nest) picked(v *loop.Value, gather int, points []point) []term {
+// gatherTerms returns how far one of a Load's gathers moves it at each point. A bad index counts as 0.
+func (n *nest) gatherTerms(v *loop.Value, gather int, points []point) []term {
 	var terms []term
 	g := v.Gathers[gather]
 	for _, name := range n.values(v.Args[gather], points) {

@@ -7,7 +7,7 @@ var sources embed.FS
 
 // Prelude holds the types and device functions that kernels use.
 var Prelude = source("types.cuh") + source("ops.cuh") + source("gamma.cuh") +
-	source("totals.cuh") + source("entries.cuh")
+	source("accumulators.cuh") + source("entries.cuh")
 
 func source(name string) string {
 	text, err := sources.ReadFile("cu/" + name)

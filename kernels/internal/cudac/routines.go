@@ -30,9 +30,9 @@ func (e *stepEmitter) routine(r *plan.Routine) ([]part, error) {
 	return nil, fmt.Errorf("the routine %v has no CUDA kernel", r.Task)
 }
 
-// A script is a kernel body in the folder cu, and the names that it uses. It also has thread and block,
-// their combination item, threads for a block's size, and Size for an unsigned type that holds any offset.
-type script struct {
+// A template is a kernel body written by hand in the folder cu, with the names that it uses. Every body may also use
+// thread, block, threads (the size of a block), item (block * threads + thread) and Size (a type that holds any offset).
+type template struct {
 	file    string
 	numbers map[string]int
 	// arrays holds buffers, and entries those that hold an Entry<Key> for every two elements of type Key.
@@ -42,13 +42,13 @@ type script struct {
 	largest, shared int
 }
 
-// perItem runs a script with a thread for each item, and up to a block more.
-func (e *stepEmitter) perItem(s script, items int) part {
+// perItem runs a template with a thread for each item, and up to a block more.
+func (e *stepEmitter) perItem(s template, items int) part {
 	s.largest = max(s.largest, items)
 	return e.perBlock(s, ceilDiv(items, blockThreads))
 }
 
-func (e *stepEmitter) perBlock(s script, blocks int) part {
+func (e *stepEmitter) perBlock(s template, blocks int) part {
 	c := code{scopes: []map[string]string{{}}}
 	if s.largest > math.MaxInt32 {
 		c.line("typedef u64 Size;")
@@ -83,7 +83,7 @@ func (e *stepEmitter) perBlock(s script, blocks int) part {
 func (e *stepEmitter) checkOrder(length int) []part {
 	const longestForOneBlock = 1 << 12
 	words := ceilDiv(length, 32)
-	s := script{
+	s := template{
 		file: "order_small", largest: length,
 		numbers: map[string]int{"length": length, "words": words}, arrays: map[string]int{"order": 0},
 	}
@@ -99,8 +99,8 @@ func (e *stepEmitter) checkOrder(length int) []part {
 	}
 }
 
-// of returns another script that uses the same names.
-func (s script) of(file string) script {
+// of returns another template that uses the same names.
+func (s template) of(file string) template {
 	s.file = file
 	return s
 }
@@ -110,9 +110,9 @@ func (s script) of(file string) script {
 func (e *stepEmitter) scatterAdd(r *plan.Routine) []part {
 	const indices, updates, data, mostSerial = 0, 1, 2, 32
 	lines := r.Rows * r.Width
-	s := script{
+	s := template{
 		file: "scatter_serial", largest: lines * max(r.Len, r.Count),
-		numbers: map[string]int{"rows": r.Rows, "length": r.Len, "width": r.Width, "count": r.Count, "along": truth(r.Along)},
+		numbers: map[string]int{"rows": r.Rows, "length": r.Len, "width": r.Width, "count": r.Count, "along": boolToInt(r.Along)},
 		arrays:  map[string]int{"indices": indices, "updates": updates, "data": data},
 	}
 	if r.Count <= mostSerial || lines >= e.threads/2 {
@@ -133,7 +133,7 @@ func (e *stepEmitter) scatterAdd(r *plan.Routine) []part {
 	return append(parts, e.perItem(s.of("scatter_carry"), lines*chunks), e.perItem(s.of("scatter_add"), lines*r.Count))
 }
 
-func truth(b bool) int {
+func boolToInt(b bool) int {
 	if b {
 		return 1
 	}

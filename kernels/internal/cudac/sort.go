@@ -36,7 +36,7 @@ func (e *stepEmitter) sort(o sorting, into int) (parts []part, sorted int) {
 
 	// Launches take turns at two buffers.
 	var spare [2]int
-	target := func(s *script) {
+	target := func(s *template) {
 		s.key, s.largest = key, 4*o.lists*max(o.length, span)
 		s.numbers["lists"], s.numbers["kept"] = o.lists, kept
 		if runs == 1 && into != inEntries {
@@ -51,24 +51,24 @@ func (e *stepEmitter) sort(o sorting, into int) (parts []part, sorted int) {
 		s.entries["sorted"] = sorted
 	}
 
-	s := script{
+	s := template{
 		arrays: map[string]int{"data": o.data}, entries: map[string]int{},
 		numbers: map[string]int{
-			"length": o.length, "width": o.width, "descending": truth(o.descending), "span": span, "runs": runs,
+			"length": o.length, "width": o.width, "descending": boolToInt(o.descending), "span": span, "runs": runs,
 		},
 	}
 	target(&s)
 	if selects {
-		team := clamp(span/8, 1, warpThreads)
-		s.numbers["team"] = team
-		parts = append(parts, e.perItem(s.of("sort_select"), o.lists*runs*team))
+		groupSize := clamp(span/8, 1, warpThreads)
+		s.numbers["group_size"] = groupSize
+		parts = append(parts, e.perItem(s.of("sort_select"), o.lists*runs*groupSize))
 	} else {
 		tile := max(span, 2*blockThreads)
 		s.numbers["tile"], s.shared = tile, tile*2*key.Size()
 		parts = append(parts, e.perBlock(s.of("sort_runs"), ceilDiv(o.lists*runs, tile/span)))
 	}
 	for runs > 1 {
-		s := script{
+		s := template{
 			file: "sort_merge", arrays: map[string]int{}, entries: map[string]int{"unmerged": sorted},
 			numbers: map[string]int{"runs": runs, "held": kept, "fan": fan},
 		}

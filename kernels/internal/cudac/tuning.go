@@ -5,8 +5,8 @@ const (
 	// mapPoints is how many points a thread of an elementwise kernel takes, and tilePoints a transposing block.
 	mapPoints  = 8
 	tilePoints = 4096
-	// lookupBytes is how much of a gather's source a block copies to shared memory, if its rows are shorter.
-	lookupBytes = 32 << 10
+	// gatherBytes is how much of a gather's source a block copies to shared memory, if its rows are shorter.
+	gatherBytes = 32 << 10
 	// rowBytes is how much of a contiguous TAD a thread takes at a time, in a block of at least rowBlock threads.
 	rowBytes = 64
 	rowBlock = 256
@@ -16,12 +16,12 @@ const (
 	columnThreads = 32
 	// sliceWaves is how many times over the slices of long TADs fill the device.
 	sliceWaves = 4
-	// productWords bounds a contraction's totals in registers, and nestedPoints its points if it is nested.
+	// productWords bounds a contraction's accumulators in registers, and nestedPoints its points if it is nested.
 	productWords = 64
 	nestedPoints = 32
-	// stagedDepth and stagedBytes bound a contraction's tiles in shared memory.
-	stagedDepth = 16
-	stagedBytes = 22 << 10
+	// packedDepth and packedBytes bound a contraction's tiles in shared memory.
+	packedDepth = 16
+	packedBytes = 22 << 10
 	// leastGemmWork is the number of products from which cuBLAS is called.
 	leastGemmWork = 1 << 22
 )

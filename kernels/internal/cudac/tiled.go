@@ -8,54 +8,54 @@ import (
 	"github.com/tadpole/tadpole/internal/loop"
 )
 
-// A contractor writes one contraction.
-type contractor struct {
+// A tiledWriter writes one contraction.
+type tiledWriter struct {
 	*nest
 	blocking
 	con contraction
-	// seat is the thread's place along the rows and the columns, and batch the block's place in the batch.
-	seat  [2]string
-	batch point
+	// threadIndex is the thread's place along the rows and the columns, and batch the block's place in the batch.
+	threadIndex [2]string
+	batch       point
 }
 
 // contract keeps a tile of totals in each thread's registers, and feeds it from shared memory.
 func (e *stepEmitter) contract(con contraction) []part {
 	k := con.k
-	c := contractor{nest: e.nest(k, con.groups[:]...), con: con, blocking: e.blocking(&con)}
+	c := tiledWriter{nest: e.nest(k, con.groups[:]...), con: con, blocking: e.blocking(&con)}
 	rows, columns := c.con.points(rowGroup), c.con.points(columnGroup)
 	down, across := ceilDiv(rows, c.size(rowGroup)), ceilDiv(columns, c.size(columnGroup))
 	step, leastSteps := c.depth, 4
 	if c.con.nested {
 		across, step, leastSteps = 1, c.size(columnGroup), ceilDiv(256, c.con.points(depthGroup))
 	}
-	slicing := slice(k.Points(loop.Inner), step, leastSteps, down*across*c.con.points(batchGroup), e.threads/blockThreads/4)
-	digits, blocks := c.blockDigits(across, down, c.con.points(batchGroup), slicing.count)
+	split := splitTADs(k.Points(loop.Inner), step, leastSteps, down*across*c.con.points(batchGroup), e.threads/blockThreads/4)
+	digits, blocks := c.blockDigits(across, down, c.con.points(batchGroup), split.count)
 	c.batch[batchGroup] = single(digits[2])
-	c.seat[columnGroup] = c.digit("thread", 1, c.seats[columnGroup], blockThreads)
-	c.seat[rowGroup] = c.digit("thread", c.seats[columnGroup], c.seats[rowGroup], blockThreads)
-	side := func(g int, start string) edge { return edge{g, start, c.size(g), c.con.points(g)} }
-	rowEdge := side(rowGroup, c.unsigned(times(digits[1], c.size(rowGroup))))
+	c.threadIndex[columnGroup] = c.digit("thread", 1, c.threads[columnGroup], blockThreads)
+	c.threadIndex[rowGroup] = c.digit("thread", c.threads[columnGroup], c.threads[rowGroup], blockThreads)
+	side := func(g int, start string) tileSide { return tileSide{g, start, c.size(g), c.con.points(g)} }
+	rowSide := side(rowGroup, c.unsigned(times(digits[1], c.size(rowGroup))))
 
 	passes, after := k.Passes()
-	var t *totals
+	var t *accumulators
 	leader := ""
 	if c.con.nested {
-		_, mine := c.mine(rowEdge)
+		_, mine := c.mine(rowSide)
 		t = c.begin(passes[0].Reduces, with([]point{c.batch}, rowGroup, mine))
-		c.loopOver(digits[3], slicing.span, columns, "", step, func(start string) {
-			inner := c.tile([2]edge{rowEdge, side(columnGroup, start)}, "", c.con.points(depthGroup))
+		c.loopOver(digits[3], split.span, columns, "", step, func(start string) {
+			inner := c.tile([2]tileSide{rowSide, side(columnGroup, start)}, "", c.con.points(depthGroup))
 			inner.end()
 			t.fold(inner.points, columnGroup)
 		})
-		t.merge(team{c.seats[columnGroup], 1, blockThreads})
-		leader = c.seat[columnGroup]
+		t.merge(threadGroup{c.threads[columnGroup], 1, blockThreads})
+		leader = c.threadIndex[columnGroup]
 	} else {
-		columnEdge := side(columnGroup, c.unsigned(times(digits[0], c.size(columnGroup))))
-		t = c.tile([2]edge{rowEdge, columnEdge}, digits[3], slicing.span)
+		columnSide := side(columnGroup, c.unsigned(times(digits[0], c.size(columnGroup))))
+		t = c.tile([2]tileSide{rowSide, columnSide}, digits[3], split.span)
 	}
 	c.asLeader(leader, func() {
-		if slicing.count > 1 {
-			slicing.save(t, digits[3])
+		if split.count > 1 {
+			split.save(t, digits[3])
 			return
 		}
 		t.end()
@@ -67,27 +67,27 @@ func (e *stepEmitter) contract(con contraction) []part {
 	})
 	strategy := fmt.Sprintf("%d x %d tiles, %d x %d points a thread",
 		c.size(rowGroup), c.size(columnGroup), c.each[rowGroup], c.each[columnGroup])
-	return append([]part{c.part(strategy, blocks, blockThreads)}, e.merged(k, slicing)...)
+	return append([]part{c.part(strategy, blocks, blockThreads)}, e.merged(k, split)...)
 }
 
 // mine returns the thread's indices along a side of the tile.
-func (c *contractor) mine(e edge) (local, global []index) {
-	return c.indices(e, c.seat[e.group], c.seats[e.group], min(c.each[e.group], 4))
+func (c *tiledWriter) mine(e tileSide) (local, global []index) {
+	return c.indices(e, c.threadIndex[e.group], c.threads[e.group], min(c.each[e.group], 4))
 }
 
-// A feed carries one value from global memory through registers into shared memory.
-type feed struct {
+// A packedValue carries one value from global memory through registers into shared memory.
+type packedValue struct {
 	v    *loop.Value
-	side edge
+	side tileSide
 	tile array
 	// next holds the thread's part of the coming tile, and places says where it goes.
-	next   []string
-	places []index
+	next          []string
+	sharedOffsets []index
 }
 
 // tile reduces the thread's points of a tile over one slice of the depth.
 // Each stretch of the depth is loaded while the one before it is being used.
-func (c *contractor) tile(sides [2]edge, slice string, span int) *totals {
+func (c *tiledWriter) tile(sides [2]tileSide, slice string, span int) *accumulators {
 	depth := c.con.points(depthGroup)
 	var local [2][]index
 	points := []point{c.batch}
@@ -96,34 +96,34 @@ func (c *contractor) tile(sides [2]edge, slice string, span int) *totals {
 		local[g], global = c.mine(side)
 		points = with(points, g, global)
 	}
-	var feeds []*feed
+	var packed []*packedValue
 	for g, side := range sides {
-		for _, v := range c.con.staged[g] {
-			f := &feed{v: v, side: side, tile: c.sharedArray(v.Type, c.depth*c.pitch(g))}
+		for _, v := range c.con.packed[g] {
+			f := &packedValue{v: v, side: side, tile: c.sharedArray(v.Type, c.depth*c.pitch(g))}
 			c.prefetch(f, c.unsigned(times(slice, span)))
-			feeds = append(feeds, f)
+			packed = append(packed, f)
 		}
 	}
 	t := c.begin(c.con.reduces, points)
 	c.loopOver(slice, span, depth, "", c.depth, func(start string) {
-		for _, f := range feeds {
-			c.write(f.tile, f.places, f.next)
+		for _, f := range packed {
+			c.write(f.tile, f.sharedOffsets, f.next)
 		}
 		c.line("__syncthreads();")
 		if depth > c.depth {
 			c.block(fmt.Sprintf("if (%s + %d < %d)", start, c.depth, depth), func() {
-				for _, f := range feeds {
+				for _, f := range packed {
 					c.prefetch(f, c.unsigned(sum(start, number(c.depth))))
 				}
 			})
 		}
-		c.stretch(start, func(level index, at []index) {
+		c.overTileDepth(start, func(level index, at []index) {
 			here := with(points, depthGroup, at)
-			for _, f := range feeds {
+			for _, f := range packed {
 				g := f.side.group
-				places := c.places(with([]point{{depthGroup: level}}, g, local[g]), g, depthGroup, c.pitch(g))
+				sharedOffsets := c.sharedOffsets(with([]point{{depthGroup: level}}, g, local[g]), g, depthGroup, c.pitch(g))
 				_, global := c.mine(f.side)
-				c.bind(f.v, with(here[:1], g, global), c.read(f.tile, places))
+				c.bind(f.v, with(here[:1], g, global), c.read(f.tile, sharedOffsets))
 			}
 			t.fold(here, depthGroup)
 		})
@@ -132,9 +132,9 @@ func (c *contractor) tile(sides [2]edge, slice string, span int) *totals {
 	return t
 }
 
-// stretch writes the loop over the staged stretch of the depth that begins at start.
+// overTileDepth writes the loop over the staged stretch of the depth that begins at start.
 // Only the last stretch can be short.
-func (c *contractor) stretch(start string, body func(level index, at []index)) {
+func (c *tiledWriter) overTileDepth(start string, body func(level index, at []index)) {
 	depth := c.con.points(depthGroup)
 	walk := func(condition string, levels int) {
 		c.block(condition, func() {
@@ -154,19 +154,19 @@ func (c *contractor) stretch(start string, body func(level index, at []index)) {
 }
 
 // prefetch computes the thread's part of a staged tile, with neighbouring threads on neighbouring addresses.
-func (c *contractor) prefetch(f *feed, start string) {
+func (c *tiledWriter) prefetch(f *packedValue, start string) {
 	g := f.side.group
-	fast, slow, width := f.side, edge{depthGroup, start, c.depth, c.con.points(depthGroup)}, 1
+	fast, slow, width := f.side, tileSide{depthGroup, start, c.depth, c.con.points(depthGroup)}, 1
 	if load := deepestLoad(c.k, f.v); load != nil {
-		if c.groups[depthGroup].pace(load) < c.groups[g].pace(load) {
+		if c.groups[depthGroup].stride(load) < c.groups[g].stride(load) {
 			fast, slow = slow, fast
 		}
 		width = c.groups[fast.group].vectorWidth(c.k, []*loop.Value{load})
 	}
-	s := c.cover(c.batch, fast, slow, width)
+	s := c.distribute(c.batch, fast, slow, width)
 	names := c.values(f.v, s.points)
 	if f.next == nil {
-		f.places = c.places(s.local, g, depthGroup, c.pitch(g))
+		f.sharedOffsets = c.sharedOffsets(s.local, g, depthGroup, c.pitch(g))
 		for range names {
 			f.next = append(f.next, c.fresh("next"))
 		}

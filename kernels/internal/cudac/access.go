@@ -8,9 +8,9 @@ import (
 	"github.com/tadpole/tadpole/internal/loop"
 )
 
-// This file measures kernels, for the strategies to choose by.
+// This file measures how kernels access memory, which decides how threads are laid out.
 
-// footprint returns the number of points at which v may differ, or some very large number.
+// footprint returns the number of points at which v may differ. It is a float because that may overflow an int.
 func footprint(k *loop.Kernel, v *loop.Value) float64 {
 	n := 1.0
 	for axis, a := range k.Axes {
@@ -21,9 +21,9 @@ func footprint(k *loop.Kernel, v *loop.Value) float64 {
 	return n
 }
 
-// streams returns the loads and stores that vary the most, and so make up most of the traffic.
-func streams(k *loop.Kernel) []*loop.Value {
-	var streams []*loop.Value
+// mainAccesses returns the loads and stores of the largest footprint, which make up most of the traffic.
+func mainAccesses(k *loop.Kernel) []*loop.Value {
+	var accesses []*loop.Value
 	most := 0.0
 	for _, v := range k.Values {
 		if v.Form != loop.Load && v.Form != loop.Store {
@@ -31,51 +31,51 @@ func streams(k *loop.Kernel) []*loop.Value {
 		}
 		switch size := footprint(k, v); {
 		case size > most:
-			most, streams = size, []*loop.Value{v}
+			most, accesses = size, []*loop.Value{v}
 		case size == most:
-			streams = append(streams, v)
+			accesses = append(accesses, v)
 		}
 	}
-	return streams
+	return accesses
 }
 
-// pace returns about how many elements an access moves by with a step along an axis.
-// An axis that does not move it counts as the slowest of all.
-func pace(v *loop.Value, axis int) int {
+// strideAlong estimates how many elements apart an access is at neighbouring points of an axis.
+// If it does not vary along the axis the answer is the largest int, so that such axes sort outermost.
+func strideAlong(v *loop.Value, axis int) int {
 	if !v.Varies.Has(axis) {
 		return math.MaxInt
 	}
-	pace := abs(v.At.Strides[axis])
+	stride := abs(v.At.Strides[axis])
 	for i, g := range v.Gathers {
 		if v.Args[i].Varies.Has(axis) {
-			pace += abs(g.Stride) * g.Limit
+			stride += abs(g.Stride) * g.Limit
 		}
 	}
-	return pace
+	return stride
 }
 
-// byPace returns the group with the axis that moves v least as its innermost.
-func (g group) byPace(v *loop.Value) group {
+// byStride returns the axes from v's largest stride to its smallest, which is the order that coalesces v.
+func (g axisGroup) byStride(v *loop.Value) axisGroup {
 	g = slices.Clone(g)
-	slices.SortStableFunc(g, func(a, b int) int { return cmp.Compare(pace(v, b), pace(v, a)) })
+	slices.SortStableFunc(g, func(a, b int) int { return cmp.Compare(strideAlong(v, b), strideAlong(v, a)) })
 	return g
 }
 
-// pace returns the pace of v along the group's innermost axis.
-func (g group) pace(v *loop.Value) int {
+// stride returns v's stride along the group's innermost axis.
+func (g axisGroup) stride(v *loop.Value) int {
 	if len(g) == 0 {
 		return math.MaxInt
 	}
-	return pace(v, g[len(g)-1])
+	return strideAlong(v, g[len(g)-1])
 }
 
-// vectorWidth returns how many neighbours along the group a thread should take: as many as fill a vector of the
-// widest stream, if some stream is contiguous and aligned for it.
-func (g group) vectorWidth(k *loop.Kernel, streams []*loop.Value) int {
+// vectorWidth returns how many neighbouring points along the group a thread should take: as many as fill 16 bytes
+// of the widest dtype, if some access is contiguous and aligned for that. For dense float32 it is 4.
+func (g axisGroup) vectorWidth(k *loop.Kernel, accesses []*loop.Value) int {
 	size, aligned := 1, 1
-	for _, v := range streams {
+	for _, v := range accesses {
 		size = max(size, v.Type.Size())
-		if g.pace(v) == 1 {
+		if g.stride(v) == 1 {
 			aligned = max(aligned, g.alignment(k, v))
 		}
 	}
@@ -84,7 +84,7 @@ func (g group) vectorWidth(k *loop.Kernel, streams []*loop.Value) int {
 
 // alignment returns the largest power of two, up to a vector of bytes, that divides every contiguous
 // stretch of v along the group and the offset that it starts at.
-func (g group) alignment(k *loop.Kernel, v *loop.Value) int {
+func (g axisGroup) alignment(k *loop.Kernel, v *loop.Value) int {
 	runs := g.runs(k, v.At.Strides)
 	align := vectorBytes
 	if len(runs) > 1 {
@@ -120,7 +120,7 @@ func pointBudget(k *loop.Kernel) int {
 			cost += 4
 		}
 	}
-	for _, v := range streams(k) {
+	for _, v := range mainAccesses(k) {
 		if v.Form == loop.Load {
 			words += max(v.Type.Size()/4, 1)
 		}

@@ -63,12 +63,12 @@ template <u32 size, u32 stride, class Total> INLINE void merge_in_warp(Total& to
   for (u32 mask = stride; mask < size * stride && mask < 32; mask *= 2) total.merge(exchange(total, mask));
 }
 
-// merge_team gives the same total to each of size threads that lie stride apart. They are neighbours or else
-// span the block. Across warps it needs room for a total from each warp, or if stride > 1 from each thread.
-template <u32 size, u32 stride, class Total> INLINE void merge_team(Total& total, u32* room) {
+// all_reduce gives the same total to each of size threads that lie stride apart. They are neighbours or else
+// span the block. Across warps it needs shared memory for a total from each warp, or if stride > 1 from each thread.
+template <u32 size, u32 stride, class Total> INLINE void all_reduce(Total& total, u32* shared) {
   merge_in_warp<size, stride>(total);
   if constexpr (size * stride > 32) {
-    Total* const totals = (Total*)room;
+    Total* const totals = (Total*)shared;
     const u32 thread = threadIdx.x;
     if constexpr (stride == 1) {
       constexpr u32 warps = size / 32;

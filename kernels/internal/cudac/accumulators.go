@@ -8,8 +8,8 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// totals are the accumulators of some reductions, at a thread's points of the axes that those keep.
-type totals struct {
+// accumulators are the registers in which a thread builds up some reductions, one for each at each of its points.
+type accumulators struct {
 	n       *nest
 	reduces []*loop.Value
 	points  []point
@@ -18,15 +18,15 @@ type totals struct {
 	order []string
 }
 
-func givesPosition(r *loop.Value) bool { return r.Op == ir.ArgMax || r.Op == ir.ArgMin }
+func isIndexReduction(r *loop.Value) bool { return r.Op == ir.ArgMax || r.Op == ir.ArgMin }
 
 // begin declares the accumulators.
-func (n *nest) begin(reduces []*loop.Value, points []point) *totals {
-	t := &totals{n: n, reduces: reduces, points: points, names: map[string]string{}}
+func (n *nest) begin(reduces []*loop.Value, points []point) *accumulators {
+	t := &accumulators{n: n, reduces: reduces, points: points, names: map[string]string{}}
 	for _, r := range reduces {
 		for _, p := range points {
 			if key := n.key(r, p); t.names[key] == "" {
-				name := n.fresh("total")
+				name := n.fresh("acc")
 				t.names[key], t.order = name, append(t.order, name)
 				n.line("auto %s = %s<%s>::none();", name, r.Op, ctype(r.Args[0].Type))
 			}
@@ -36,7 +36,7 @@ func (n *nest) begin(reduces []*loop.Value, points []point) *totals {
 }
 
 // fold adds the elements at points, which ascend along the reduced group.
-func (t *totals) fold(points []point, reduced int) {
+func (t *accumulators) fold(points []point, reduced int) {
 	n := t.n
 	for _, r := range t.reduces {
 		method, arg := "add", r.Args[0]
@@ -53,7 +53,7 @@ func (t *totals) fold(points []point, reduced int) {
 				continue
 			}
 			done[name+" "+at] = true
-			if givesPosition(r) {
+			if isIndexReduction(r) {
 				operands[i] = append(operands[i], at)
 			}
 			n.guarded(p[reduced].guard, "%s.%s(%s);", name, method, join(", ", operands[i]))
@@ -61,35 +61,36 @@ func (t *totals) fold(points []point, reduced int) {
 	}
 }
 
-// A team is the threads of a block that reduce the same TADs: size of them, stride apart.
-type team struct{ size, stride, block int }
+// A threadGroup is the threads of a block that reduce the same TADs. It has size threads, whose numbers are stride
+// apart, in a block of block threads.
+type threadGroup struct{ size, stride, block int }
 
-// merge gives every thread of a team the totals of them all.
-func (t *totals) merge(m team) {
+// merge combines the accumulators of a thread group, and leaves the result in each of its threads.
+func (t *accumulators) merge(m threadGroup) {
 	if m.size == 1 || len(t.order) == 0 {
 		return
 	}
-	room := "nullptr"
+	shared := "nullptr"
 	if m.size*m.stride > warpThreads {
 		// The largest accumulator is a double with a position.
 		words := 4 * m.block
 		if m.stride == 1 {
 			words /= warpThreads
 		}
-		const key = "room to merge in"
+		const key = "shared memory of all_reduce"
 		var known bool
-		if room, known = t.n.recall(key); !known {
-			room = t.n.sharedArray(tensor.Uint32, words).name
-			t.n.remember(key, room)
+		if shared, known = t.n.recall(key); !known {
+			shared = t.n.sharedArray(tensor.Uint32, words).name
+			t.n.remember(key, shared)
 		}
 	}
 	for _, name := range t.order {
-		t.n.line("merge_team<%d, %d>(%s, %s);", m.size, m.stride, name, room)
+		t.n.line("all_reduce<%d, %d>(%s, %s);", m.size, m.stride, name, shared)
 	}
 }
 
 // field returns a member of each point's accumulator.
-func (t *totals) field(r *loop.Value, member string) []string {
+func (t *accumulators) field(r *loop.Value, member string) []string {
 	names := make([]string, len(t.points))
 	for i, p := range t.points {
 		names[i] = t.names[t.n.key(r, p)] + "." + member
@@ -97,11 +98,11 @@ func (t *totals) field(r *loop.Value, member string) []string {
 	return names
 }
 
-// end makes the totals the values of the reductions.
-func (t *totals) end() {
+// end binds each reduction to its accumulators, so that later values can read it.
+func (t *accumulators) end() {
 	for _, r := range t.reduces {
 		names := t.field(r, "value")
-		if givesPosition(r) {
+		if isIndexReduction(r) {
 			for i, name := range t.field(r, "at") {
 				names[i] = fmt.Sprintf("i64(%s)", name)
 			}

@@ -2,8 +2,8 @@ package cudac
 
 import "fmt"
 
-// An edge is one side of a block's rectangle of points.
-type edge struct {
+// A tileSide is one side of the rectangle of points that a block takes. It runs along one axis group.
+type tileSide struct {
 	group int
 	// start is the index of the first point, a multiple of size. The size is a power of two.
 	start string
@@ -12,11 +12,11 @@ type edge struct {
 	limit int
 }
 
-// indices returns a thread's indices along the edge, counted from the edge's start and from the group's.
-// Thread number seat, of seats, takes vectors of width points.
-func (n *nest) indices(e edge, seat string, seats, width int) (local, global []index) {
-	s := share{width, max(e.size/(seats*width), 1), seats * width}
-	first, last := n.unsigned(times(seat, width)), (seats-1)*width
+// indices returns a thread's indices along a side, counted from the side's start (local) and from the group's (global).
+// So many threads lie along the side, and each takes vectors of width points.
+func (n *nest) indices(e tileSide, threadIndex string, threads, width int) (local, global []index) {
+	s := vectorRun{width, max(e.size/(threads*width), 1), threads * width}
+	first, last := n.unsigned(times(threadIndex, width)), (threads-1)*width
 	local = s.indices(first, last, e.size)
 	global = s.indices(n.unsigned(sum(e.start, first)), (e.limit-1)/e.size*e.size+last, e.limit)
 	for len(global) < len(local) {
@@ -28,28 +28,28 @@ func (n *nest) indices(e edge, seat string, seats, width int) (local, global []i
 	return local, global
 }
 
-// A sheet is one thread's part of a rectangle that a whole block covers.
-type sheet struct {
+// A threadTile is one thread's points in its block's tile.
+type threadTile struct {
 	// points are in the kernel's terms, and local holds the same within the rectangle.
 	points, local []point
 }
 
-// cover divides a rectangle among the block's threads, with neighbouring threads taking neighbouring
-// vectors along fast. The other groups' indices are those of at.
-func (n *nest) cover(at point, fast, slow edge, width int) sheet {
+// distribute divides a tile among the block's threads. Neighbouring threads take neighbouring vectors along the side
+// fast, so that their accesses coalesce. The other groups' indices are those of at.
+func (n *nest) distribute(at point, fast, slow tileSide, width int) threadTile {
 	width = min(width, fast.size, max(fast.size*slow.size/blockThreads, 1))
 	across := min(fast.size/width, blockThreads)
 	down := blockThreads / across
 	fastLocal, fastGlobal := n.indices(fast, n.digit("thread", 1, across, blockThreads), across, width)
 	slowLocal, slowGlobal := n.indices(slow, n.digit("thread", across, down, blockThreads), down, 1)
-	return sheet{
+	return threadTile{
 		points: with(with([]point{at}, slow.group, slowGlobal), fast.group, fastGlobal),
 		local:  with(with(origin, slow.group, slowLocal), fast.group, fastLocal),
 	}
 }
 
-// places returns where local points lie in a shared array whose rows, pitch apart, run along the group fast.
-func (n *nest) places(local []point, fast, slow, pitch int) []index {
+// sharedOffsets returns where local points lie in a shared array whose rows, pitch apart, run along the group fast.
+func (n *nest) sharedOffsets(local []point, fast, slow, pitch int) []index {
 	offsets := make([]index, len(local))
 	for i, p := range local {
 		offsets[i] = n.offset(0, all(p[slow].guard, p[fast].guard), term{p[slow], pitch}, term{p[fast], 1})
@@ -80,8 +80,8 @@ func single(name string) index {
 	return index{base: name, align: 1}
 }
 
-// loopOver writes a loop over one slice of [0, limit), and gives body the counter, which starts first into it.
-// Without a slice number the slice is everything.
+// loopOver writes a loop from slice * span + first to the end of that slice of [0, limit), and gives body its counter.
+// If slice is empty the loop runs to limit.
 func (n *nest) loopOver(slice string, span, limit int, first string, step int, body func(counter string)) {
 	counter, start, end := n.fresh("at"), times(slice, span), fmt.Sprint(limit)
 	if slice != "" {

@@ -5,28 +5,28 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// A slicing cuts every TAD into count slices of span elements, so that a few long TADs still fill the device.
-// One launch leaves the slices' totals in scratch memory, and the next merges them in a fixed order.
-type slicing struct {
+// A split cuts every TAD into count slices of span elements, as split-K does, so that a few long TADs still fill the
+// device. One launch leaves the slices' totals in scratch memory, and the next merges them in a fixed order.
+type split struct {
 	count, span int
 	// values and positions hold each reduction's scratch buffers, shaped [count, Outer axes...].
 	values, positions map[*loop.Value]int
 }
 
-// slice cuts TADs that are walked step elements at a time, given the blocks that they would otherwise keep busy
+// splitTADs cuts TADs that are walked step elements at a time, given the blocks that they would otherwise keep busy
 // and the number wanted. A slice has at least leastSteps steps.
-func slice(length, step, leastSteps, blocks, wanted int) slicing {
+func splitTADs(length, step, leastSteps, blocks, wanted int) split {
 	steps := ceilDiv(length, step)
 	count := clamp(steps/leastSteps, 1, ceilDiv(wanted, blocks))
 	span := ceilDiv(steps, count) * step
-	return slicing{
+	return split{
 		count: ceilDiv(length, span), span: span,
 		values: map[*loop.Value]int{}, positions: map[*loop.Value]int{},
 	}
 }
 
 // save stores a slice's totals.
-func (s slicing) save(t *totals, slice string) {
+func (s split) save(t *accumulators, slice string) {
 	n := t.n
 	tads, strides := n.k.Points(loop.Outer), denseStrides(n.k, loop.Outer, len(n.k.Axes))
 	offsets := make([]index, len(t.points))
@@ -44,14 +44,14 @@ func (s slicing) save(t *totals, slice string) {
 	}
 	for _, r := range t.reduces {
 		s.values[r] = put(r.Args[0].Type, t.field(r, "value"))
-		if givesPosition(r) {
+		if isIndexReduction(r) {
 			s.positions[r] = put(tensor.Int32, t.field(r, "at"))
 		}
 	}
 }
 
 // merged returns the launches that merge the saved totals and then compute k's Outer effects.
-func (e *stepEmitter) merged(k *loop.Kernel, s slicing) []part {
+func (e *stepEmitter) merged(k *loop.Kernel, s split) []part {
 	if s.count == 1 {
 		return nil
 	}
@@ -69,7 +69,7 @@ func (e *stepEmitter) merged(k *loop.Kernel, s slicing) []part {
 			Form: loop.Reduce, Op: r.Op, Type: r.Type, Over: loop.Inner,
 			Args: []*loop.Value{d.load(buffer, r.Args[0].Type, ofSlice)},
 		})
-		if givesPosition(r) {
+		if isIndexReduction(r) {
 			// The total is the first slice that holds the winner, and that slice knows where.
 			total = d.toInt64(d.Add(&loop.Value{
 				Form: loop.Load, Type: tensor.Int32, Buffer: s.positions[r], At: loop.Address{Strides: ofTAD},

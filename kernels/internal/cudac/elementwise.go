@@ -7,21 +7,21 @@ import (
 	"github.com/tadpole/tadpole/internal/loop"
 )
 
-// mapping runs a kernel with only Outer values. Threads take vectors of neighbouring points
+// elementwise runs a kernel with only Outer values. Threads take vectors of neighbouring points
 // in the order of the result's memory, several vectors each if there is work enough.
-func (e *stepEmitter) mapping(k *loop.Kernel) part {
-	axes, streams := axesAt(k, loop.Outer), streams(k)
-	if i := slices.IndexFunc(streams, (*loop.Value).IsEffect); i >= 0 {
-		axes = axes.byPace(streams[i])
+func (e *stepEmitter) elementwise(k *loop.Kernel) part {
+	axes, accesses := axesAt(k, loop.Outer), mainAccesses(k)
+	if i := slices.IndexFunc(accesses, (*loop.Value).IsEffect); i >= 0 {
+		axes = axes.byStride(accesses[i])
 	}
-	if t, ok := transposition(k, axes); ok {
-		return e.tiles(k, t)
+	if t, ok := findTranspose(k, axes); ok {
+		return e.transpose(k, t)
 	}
-	if l, ok := lookupOf(k, axes); ok {
-		return e.lookUp(k, l)
+	if l, ok := findRowGather(k, axes); ok {
+		return e.gatherRows(k, l)
 	}
 	points, budget := axes.points(k), pointBudget(k)
-	width := min(axes.vectorWidth(k, streams), budget)
+	width := min(axes.vectorWidth(k, accesses), budget)
 	count := min(clamp(mapPoints/width, 2, 8), budget/width, floorPow2(points/width/e.threads))
 	if points < e.threads/16 {
 		width = 1 // so few points are bound by latency, not by bandwidth
@@ -33,7 +33,7 @@ func (e *stepEmitter) mapping(k *loop.Kernel) part {
 	if whole > 0 {
 		n.block(fmt.Sprintf("if (block < %d)", whole), func() {
 			base := n.unsigned(sum(times("block", perBlock), times("thread", width)))
-			indices := share{width, count, blockThreads * width}.indices(base, 0, perBlock)
+			indices := vectorRun{width, count, blockThreads * width}.indices(base, 0, perBlock)
 			n.run(k.Values, with(origin, 0, indices))
 		})
 	}

@@ -10,12 +10,12 @@ import (
 // A transpose is an elementwise kernel some of whose loads are contiguous along other axes than its result.
 type transpose struct {
 	// The result is contiguous along lane, and loads along row.
-	lane, row, rest group
+	lane, row, rest axisGroup
 	loads           []*loop.Value
 }
 
-// transposition finds the loads that a walk over axes, in that order, would make with large strides.
-func transposition(k *loop.Kernel, axes group) (t transpose, found bool) {
+// findTranspose finds the loads that a walk over axes, in that order, would make with large strides.
+func findTranspose(k *loop.Kernel, axes axisGroup) (t transpose, found bool) {
 	const mostLoads, leastPoints = 4, 1024
 	if len(axes) < 2 {
 		return t, false
@@ -25,10 +25,10 @@ func transposition(k *loop.Kernel, axes group) (t transpose, found bool) {
 		if v.Form != loop.Load || len(v.Gathers) > 0 || !v.Varies.Has(lane) || len(t.loads) == mostLoads {
 			continue
 		}
-		order := axes.byPace(v)
+		order := axes.byStride(v)
 		row := order[len(order)-1]
-		if pace(v, row) == 1 && pace(v, lane) > 1 && (t.row == nil || t.row[0] == row) {
-			t.row, t.loads = group{row}, append(t.loads, v)
+		if strideAlong(v, row) == 1 && strideAlong(v, lane) > 1 && (t.row == nil || t.row[0] == row) {
+			t.row, t.loads = axisGroup{row}, append(t.loads, v)
 		}
 	}
 	if t.loads == nil {
@@ -40,8 +40,8 @@ func transposition(k *loop.Kernel, axes group) (t transpose, found bool) {
 	return t, t.lane.points(k)*t.row.points(k) >= leastPoints
 }
 
-// tiles reads the transposed loads along their own rows into shared memory, and reads them back along the lane.
-func (e *stepEmitter) tiles(k *loop.Kernel, t transpose) part {
+// transpose reads the transposed loads along their own rows into shared memory, and reads them back along the lane.
+func (e *stepEmitter) transpose(k *loop.Kernel, t transpose) part {
 	const lane, row, rest = 0, 1, 2
 	lanes, rows := t.lane.points(k), t.row.points(k)
 	bytes := 0
@@ -55,11 +55,11 @@ func (e *stepEmitter) tiles(k *loop.Kernel, t transpose) part {
 
 	n := e.nest(k, t.lane, t.row, t.rest)
 	digits, blocks := n.blockDigits(ceilDiv(lanes, wide), ceilDiv(rows, high), t.rest.points(k))
-	along := edge{lane, n.unsigned(times(digits[lane], wide)), wide, lanes}
-	down := edge{row, n.unsigned(times(digits[row], high)), high, rows}
+	along := tileSide{lane, n.unsigned(times(digits[lane], wide)), wide, lanes}
+	down := tileSide{row, n.unsigned(times(digits[row], high)), high, rows}
 	at, pitch := point{rest: single(digits[rest])}, high+1
-	in := n.cover(at, down, along, t.row.vectorWidth(k, t.loads))
-	out := n.cover(at, along, down, t.lane.vectorWidth(k, streams(k)))
+	in := n.distribute(at, down, along, t.row.vectorWidth(k, t.loads))
+	out := n.distribute(at, along, down, t.lane.vectorWidth(k, mainAccesses(k)))
 
 	n.fetch(t.loads, in.points)
 	for _, v := range k.Values {
@@ -70,13 +70,13 @@ func (e *stepEmitter) tiles(k *loop.Kernel, t transpose) part {
 	var tiles []array
 	for _, v := range t.loads {
 		tile := n.sharedArray(v.Type, wide*pitch)
-		n.write(tile, n.places(in.local, row, lane, pitch), n.values(v, in.points))
+		n.write(tile, n.sharedOffsets(in.local, row, lane, pitch), n.values(v, in.points))
 		tiles = append(tiles, tile)
 	}
 	n.line("__syncthreads();")
 	n.block("", func() {
 		for i, v := range t.loads {
-			n.bind(v, out.points, n.read(tiles[i], n.places(out.local, row, lane, pitch)))
+			n.bind(v, out.points, n.read(tiles[i], n.sharedOffsets(out.local, row, lane, pitch)))
 		}
 		n.run(k.Values, out.points)
 	})
