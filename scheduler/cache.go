@@ -28,6 +28,8 @@ type loaded struct {
 	// feeds holds, for each of the plan's feeds, its place among a frame's arguments.
 	feeds []int
 	need  demand
+	// constants are the part of need that other plans may share.
+	constants *constantRefs
 	// variables is set by the first run, which initialises them.
 	variables atomic.Pointer[[]device.Memory]
 	shortcut  atomic.Pointer[shortcut]
@@ -36,8 +38,10 @@ type loaded struct {
 	lastUsed atomic.Int64
 }
 
-// weight is the memory that stays in use while the plan is cached.
-func (l *loaded) weight() int64 { return l.need.bytes + int64(len(l.plan.Nodes))*bytesPerNode }
+// weight is the memory that stays in use while the plan is cached, but for the shared constants.
+func (l *loaded) weight() int64 {
+	return l.need.bytes - l.constants.bytes + int64(len(l.plan.Nodes))*bytesPerNode
+}
 
 // retain adds a user, unless the plan has been freed.
 func (l *loaded) retain() bool {
@@ -52,6 +56,7 @@ func (l *loaded) retain() bool {
 func (l *loaded) release() {
 	if l.users.Add(-1) == 0 {
 		l.executable.Free()
+		l.constants.release()
 		// A Program may point here for long yet, and must not keep the constants and arenas alive.
 		l.plan, l.executable = nil, nil
 	}
@@ -60,12 +65,13 @@ func (l *loaded) release() {
 // cache holds the plans of all a runtime's programs, and evicts those that have gone unused longest.
 type cache struct {
 	// clock counts misses. That orders uses well enough, and lets a hit write nothing.
-	clock atomic.Int64
+	clock     atomic.Int64
+	constants *constantTable
 
 	mu      sync.Mutex
 	plans   map[string]*loaded
 	loading map[string]chan struct{}
-	bytes   int64
+	bytes   int64 // the plans' weights
 }
 
 // get returns the plan for key, which the caller must release. Of the goroutines that miss together, one loads
@@ -130,17 +136,18 @@ func (c *cache) touch(l *loaded) {
 }
 
 // makeRoom evicts plans until one more of the given weight is within the bounds, and those left weigh at most spare.
-func (c *cache) makeRoom(weight, spare int64) {
-	for l := c.evictOne(weight, spare); l != nil; l = c.evictOne(weight, spare) {
+// Each shared constant counts once, but for the pinned bytes of them that the new plan uses: no eviction frees those.
+func (c *cache) makeRoom(weight, spare, pinned int64) {
+	for l := c.evictOne(weight, spare, pinned); l != nil; l = c.evictOne(weight, spare, pinned) {
 		l.release() // outside the lock, since a device may take a while
 	}
 }
 
-func (c *cache) evictOne(weight, spare int64) (oldest *loaded) {
+func (c *cache) evictOne(weight, spare, pinned int64) (oldest *loaded) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	count := len(c.plans)
-	full := count >= maxPlans || c.bytes > spare || count >= minPlans && c.bytes > maxPlanBytes-weight
+	count, bytes := len(c.plans), c.bytes+c.constants.size()-pinned
+	full := count >= maxPlans || bytes > spare || count >= minPlans && bytes > maxPlanBytes-weight
 	if !full || count == 0 {
 		return nil
 	}

@@ -71,6 +71,7 @@ func (e *engine) initialiseTogether(ctx context.Context, call string, vars []*ir
 		return err
 	}
 	need := demandOf(p, e.target)
+	need.addSetup(p)
 	need.addVariables(vars)
 	return e.create(ctx, call, vars, need, func(fresh map[*ir.Node]device.Memory) error {
 		for _, v := range copied {

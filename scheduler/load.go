@@ -20,29 +20,54 @@ func (p *Program) prepare(ctx context.Context, f *frame) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
-	made, err := e.makePlan(ctx, request)
+	l, err := e.loadForCache(ctx, f, func() (*plan.Plan, error) { return e.makePlan(ctx, request) })
 	if err != nil {
 		return nil, err
 	}
-	l := &loaded{plan: made, feeds: feeds, need: demandOf(made, e.target)}
+	l.feeds = feeds
+	return l, nil
+}
+
+// A planMaker plans one request, with the shared constants that there are when it is called.
+type planMaker func() (*plan.Plan, error)
+
+// loadForCache makes a plan, evicts others to make room for it, computes its constants and loads it.
+func (e *engine) loadForCache(ctx context.Context, f *frame, makePlan planMaker) (_ *loaded, err error) {
+	p, done, err := e.plans.constants.planInTurn(ctx, makePlan)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	l := &loaded{plan: p, need: demandOf(p, e.target), constants: e.plans.constants.newRefs()}
+	defer func() {
+		if err != nil {
+			l.constants.release()
+		}
+	}()
+	l.constants.add(p.Folded) // the known ones, before their other users can be evicted
 
 	need := l.need
-	need.addDestinations(f, made, e.target)
-	need.addVariables(e.vars.missing(made.Variables))
+	need.addSetup(p)
+	need.addDestinations(f, p, e.target)
+	need.addVariables(e.vars.missing(p.Variables))
 	if err := e.admit(f.call, need); err != nil {
 		return nil, err
 	}
-	e.plans.makeRoom(l.weight(), e.spare(need))
-	if l.executable, err = e.load(ctx, f.call, made, need); err != nil {
+	e.plans.makeRoom(l.weight(), e.spare(need), l.constants.bytes)
+	if err := e.fold(ctx, f.call, p, need); err != nil {
 		return nil, err
 	}
-	l.need.grow(made.RoutineBytes)
+	l.constants.add(p.Folded)
+	if l.executable, err = e.load(ctx, f.call, p, need); err != nil {
+		return nil, err
+	}
+	l.need.grow(p.RoutineBytes)
 	return l, nil
 }
 
 // request returns what to ask of the planner, and the place in the frame of each feed that it names.
 func (p *Program) request(f *frame) (*plan.Request, []int, error) {
-	request := &plan.Request{Func: ir.Func{Updates: p.fn.Updates}}
+	request := &plan.Request{Func: ir.Func{Updates: p.fn.Updates}, Known: p.engine.plans.constants.find}
 	if err := p.requestOutputs(f, request); err != nil {
 		return nil, nil, err
 	}
@@ -104,22 +129,28 @@ func (e *engine) makePlan(ctx context.Context, request *plan.Request) (*plan.Pla
 	return box.Open((*box.Box[plan.Plan])(made)), err
 }
 
-// load computes the plan's folded constants, and then has the device compile its steps.
-// need has been admitted, but lacks the routines' memory, which only the device knows.
-func (e *engine) load(ctx context.Context, call string, p *plan.Plan, need demand) (device.Executable, error) {
-	if p.Setup != nil {
-		var b device.Bindings
-		for _, folded := range p.Folded {
-			if folded.Value == nil {
-				folded.Value = new(tensor.Tensor)
-				ir.ArrayOf(folded.Value).Prepare(ctx, uint8(folded.Type), folded.Type.Size(), p.Setup.Results[len(b.Results)])
-				b.Results = append(b.Results, ir.ArrayOf(folded.Value))
-			}
-		}
-		if err := e.runOnce(ctx, call, p.Setup, need, &b); err != nil {
-			return nil, err
+// fold runs the plan's Setup, which gives every folded constant a value, and then drops it.
+func (e *engine) fold(ctx context.Context, call string, p *plan.Plan, need demand) error {
+	setup := p.Setup
+	if setup == nil {
+		return nil
+	}
+	p.Setup = nil
+	var b device.Bindings
+	for _, folded := range p.Folded {
+		if folded.Value == nil {
+			folded.Value = new(tensor.Tensor)
+			result := ir.ArrayOf(folded.Value)
+			result.Prepare(ctx, uint8(folded.Type), folded.Type.Size(), setup.Results[len(b.Results)])
+			b.Results = append(b.Results, result)
 		}
 	}
+	return e.runOnce(ctx, call, setup, need, &b)
+}
+
+// load has the device compile the steps of a plan whose constants all have values.
+// need has been admitted, but lacks the routines' memory, which only the device knows.
+func (e *engine) load(ctx context.Context, call string, p *plan.Plan, need demand) (device.Executable, error) {
 	p.Device = e.device.Name()
 	executable, err := e.session.Load(ctx, p, arrange(p.Steps))
 	if err != nil {
@@ -133,10 +164,10 @@ func (e *engine) load(ctx context.Context, call string, p *plan.Plan, need deman
 	return executable, nil
 }
 
-// runOnce runs a plan that is not worth keeping.
+// runOnce runs a plan that is not worth keeping, and frees its code and temporaries.
 func (e *engine) runOnce(ctx context.Context, call string, p *plan.Plan, need demand, b *device.Bindings) error {
-	if len(p.Steps) == 0 {
-		return nil
+	if err := e.fold(ctx, call, p, need); err != nil || len(p.Steps) == 0 {
+		return err
 	}
 	executable, err := e.load(ctx, call, p, need)
 	if err != nil {

@@ -29,25 +29,34 @@ func partOf(n *ir.Node, dtype tensor.DType, dims []int) part {
 	return part{n, dims, int64(array.Count(dims)) * int64(dtype.Size())}
 }
 
-// demandOf returns what a plan takes whatever its arguments. A GPU also keeps its own copy of every
-// feed, result and constant.
+// demandOf returns what a loaded plan takes whatever its arguments: temporaries and folded constants, shared or not.
+// A GPU also keeps its own copy of every feed, result and constant.
 func demandOf(p *plan.Plan, target plan.Target) demand {
-	var d demand
-	if p.Setup != nil {
-		d = demandOf(p.Setup, plan.Target{})
+	d := demand{bytes: int64(p.ArenaBytes)}
+	folded := make(map[*plan.Buffer]bool, len(p.Folded))
+	for _, b := range p.Folded {
+		folded[b] = true
+		d.add(partOf(b.Node, b.Type, b.Dims))
 	}
-	d.grow(int64(p.ArenaBytes))
 	for _, b := range p.Buffers {
 		value := partOf(b.Node, b.Type, b.Dims)
 		switch {
 		case b.Home == plan.Temporary:
 			d.blame(value)
-		case b.Home == plan.Variable:
-		case target.GPU, b.Home == plan.Constant && b.Value == nil: // the latter is yet to be folded
+		case target.GPU && b.Home != plan.Variable && !folded[b]:
 			d.add(value)
 		}
 	}
 	return d
+}
+
+// addSetup adds the temporaries that folding the plan's constants takes, and gives back afterwards.
+func (d *demand) addSetup(p *plan.Plan) {
+	if p.Setup != nil {
+		setup := demandOf(p.Setup, plan.Target{})
+		d.grow(setup.bytes)
+		d.blame(setup.largest)
+	}
 }
 
 // addDestinations adds the host storage that the frame's destinations need, and reports whether any lacks

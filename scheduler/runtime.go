@@ -92,6 +92,7 @@ func (e *engine) open() error {
 	}
 	e.session, e.target = session, e.device.Target()
 	e.vars.init()
+	e.plans.constants = newConstantTable()
 	return nil
 }
 

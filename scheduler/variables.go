@@ -124,7 +124,7 @@ func (e *engine) create(
 		return err
 	}
 	if len(vars) > 0 {
-		e.plans.makeRoom(0, e.spare(need))
+		e.plans.makeRoom(0, e.spare(need), 0)
 	}
 	fresh := make(map[*ir.Node]device.Memory, len(vars))
 	defer func() {
