@@ -63,15 +63,12 @@ func (l *lowering) lowerTake(n *ir.Node) *term {
 		x = l.copyOf(x)
 		x.kept = true
 	}
-	taken := l.gather(x, l.asIndex(indices), starts, pick, width, length)
-	if n.Op == ir.Shuffle && taken.form == gather {
-		taken.op = ir.Shuffle
-	}
-	return taken
+	return l.gather(n.Op, x, l.asIndex(indices), starts, pick, width, length)
 }
 
-// gather reads x at starts, moved by stride times the index that pick selects.
-func (l *lowering) gather(x, indices *term, starts, pick window, stride, limit int) *term {
+// gather reads x at starts, moved by stride times the index that pick selects. Only a gather made here for a Shuffle
+// has that op, which lets it be done in place: the shortcuts may return an earlier gather, whose indices can repeat.
+func (l *lowering) gather(op ir.Op, x, indices *term, starts, pick window, stride, limit int) *term {
 	if limit == 1 || x.form == literal {
 		return l.view(x, starts)
 	}
@@ -79,7 +76,7 @@ func (l *lowering) gather(x, indices *term, starts, pick window, stride, limit i
 		return l.view(l.cast(indices, tensor.Int64), pick)
 	}
 	return l.shared(term{
-		form: gather, dtype: x.dtype, dims: starts.dims, args: []*term{x, indices},
+		form: gather, op: op, dtype: x.dtype, dims: starts.dims, args: []*term{x, indices},
 		window: starts.merged(), pick: pick.merged(), stride: stride, limit: limit, bound: x.bound,
 		seams: joinSeams(starts.merged().seams(), pick.merged().seams()),
 	})

@@ -134,7 +134,7 @@ func (l *lowering) reduceBlocks(r reduction, blocks, inside window) *term {
 
 	places := partial(r.op)
 	winner := l.reduce(second)
-	place := l.gather(places, winner, second.starts, denseWindow(dims), second.tad.strides[0], blocks.size())
+	place := l.gather(ir.TakeAlong, places, winner, second.starts, denseWindow(dims), second.tad.strides[0], blocks.size())
 	return l.binary(ir.Add, l.binary(ir.Mul, winner, l.like(winner, inside.size())), place)
 }
 

@@ -54,7 +54,8 @@ func (p probe) fetchApart(n node, dims ...int) {
 
 var ranks = [][]int{{5}, {5, 3}, {5, 3, 4}, {5, 3, 4, 2}, {5, 3, 4, 2, 3}}
 
-// defects holds the inputs on which libnd4j's broadcasts, index reductions and shuffles go wrong.
+// defects holds the inputs on which libnd4j's broadcasts, index reductions and shuffles go wrong,
+// and the updates that only look as if they could be done in place.
 // Those that need 2^31 elements are in runHuge, and the planner's tests check the loop kinds.
 var defects = []struct {
 	name  string
@@ -156,6 +157,20 @@ var defects = []struct {
 		order := p.ints(2, 0, 1)
 		p.Fetch(p.dense(3, 0).Shuffle(order), p.dense(3, 2).Shuffle(order), p.Feed(tensor.Of([]int8{1, 2, 3})).Shuffle(order),
 			p.Feed(tensor.Of([]bool{true, false, false})).Shuffle(order))
+	}, nil},
+	{"a shuffle of one slice does not make a gather an update in place", func(p probe) {
+		v := p.Variable(tensor.Of([]float32{10, 11, 12, 20, 21, 22}, 1, 2, 3))
+		p.Assign(v, v.TakeAlong(p.ints(2, 0, 1, 1, 2, 0).Reshape(1, 2, 3), 2).Shuffle(p.ints(0), 0))
+	}, nil},
+	{"indices that repeat are not followed as cycles", func(p probe) {
+		const long = 20_000
+		v := p.Variable(distinct(1, long))
+		p.Assign(v, v.Take(p.ints(make([]int, long)...), 1).Shuffle(p.ints(0), 0))
+	}, nil},
+	{"a shuffle of positions does not make its order an update in place", func(p probe) {
+		v := p.Variable(tensor.Of([]int64{3, 1, 0, 2}, 2, 2))
+		order := v.TakeAlong(p.ints(1, 0, 0, 1).Reshape(2, 2), 1).Reshape(4)
+		p.Assign(v, p.Graph.Iota(order.Dim(0)).Shuffle(order).Reshape(2, 2))
 	}, nil},
 }
 

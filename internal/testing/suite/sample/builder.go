@@ -200,7 +200,7 @@ func (b *builder) fetch(n node) {
 
 func (b *builder) assign(v, value node) {
 	if b.sound(value) && !slices.ContainsFunc(b.Updates, func(u Update) bool { return u.Var == v }) {
-		b.Updates = append(b.Updates, Update{v, value})
+		b.Assign(v, value)
 	}
 }
 

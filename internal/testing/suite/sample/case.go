@@ -54,6 +54,16 @@ func (c *Case) Feed(t *tensor.Tensor) *graph.Node {
 	return input
 }
 
+// Variable returns a new Var, which is set to t before each run.
+func (c *Case) Variable(t *tensor.Tensor) *graph.Node {
+	v := c.Graph.Var(fmt.Sprint("v", len(c.Given)), c.Graph.Zeros(t.DType(), t.Shape()))
+	c.Given = append(c.Given, Given{v, naive.Read(t), Placement{Layout: array.RowMajor(t.Shape()), AtEnd: true}})
+	return v
+}
+
+// Assign adds an update.
+func (c *Case) Assign(v, value *graph.Node) { c.Updates = append(c.Updates, Update{v, value}) }
+
 // Fetch adds outputs.
 func (c *Case) Fetch(outputs ...*graph.Node) { c.Outputs = append(c.Outputs, outputs...) }
 
