@@ -20,6 +20,9 @@ type call struct {
 	node *schema.Node
 	site ir.Site
 
+	// replace, if set, gives the operands that the op sees in place of the node's inputs.
+	replace func(name string, operand *graph.Node) *graph.Node
+
 	inputsRead     int
 	attributesRead []string
 }
@@ -41,6 +44,7 @@ func (c *call) build() (results []*graph.Node, err error) {
 	for _, y := range results {
 		c.sound(y)
 	}
+	results[0] = c.sound(c.respelled(results[0]))
 	for i := c.inputsRead; i < len(c.node.Input); i++ {
 		c.require(!c.has(i), "it takes no input %d in opset %d", i, c.opset)
 	}
@@ -83,8 +87,20 @@ func (c *call) input(i int) *graph.Node {
 	c.inputsRead = max(c.inputsRead, i+1)
 	x, err := c.value(c.node.Input[i])
 	c.check(err)
+	if c.replace != nil {
+		return c.replace(c.node.Input[i], x)
+	}
 	return x
 }
+
+// image returns an input of the form [batch, channels, spatial...].
+func (c *call) image(i int, types ir.Types) *graph.Node {
+	x := c.typedInput(i, types)
+	c.require(x.Rank() > 2, "input %d must be [batch, channels, spatial axes], not %v", i, x.Shape())
+	return x
+}
+
+func spatialAxes(x *graph.Node) []int { return span(2, x.Rank()) }
 
 // allInputs returns the operands of a variadic op, which has at least one.
 func (c *call) allInputs() []*graph.Node {
@@ -175,6 +191,13 @@ func (c *call) integer(name string, fallback int) int {
 	return fallback
 }
 
+// positive returns an attribute that must be there.
+func (c *call) positive(name string) int {
+	n := clamped(c.required(name, schema.Attribute_INT).GetI())
+	c.require(n > 0, "%s is %d, but must be positive", name, n)
+	return n
+}
+
 func (c *call) flag(name string) bool { return c.integer(name, 0) != 0 }
 
 func (c *call) ints(name string) []int {
@@ -193,6 +216,13 @@ func (c *call) text(name, fallback string) string {
 		return string(a.S)
 	}
 	return fallback
+}
+
+// choice returns an attribute that must be one of the options. The first is its default.
+func (c *call) choice(name string, options ...string) string {
+	chosen := c.text(name, options[0])
+	c.require(slices.Contains(options, chosen), "%s is %q, not one of %q", name, chosen, options)
+	return chosen
 }
 
 func (c *call) tensor(t *schema.Tensor) *graph.Node {

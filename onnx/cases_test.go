@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/x448/float16"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tadpole/tadpole/internal/ir"
@@ -129,17 +128,4 @@ func compare(got, want *tensor.Tensor, within tolerance) error {
 		}
 	}
 	return nil
-}
-
-func floats(t *tensor.Tensor) []float64 {
-	switch t.DType() {
-	case tensor.Float16:
-		return mapped(elements[float16.Float16](t), func(v float16.Float16) float64 { return float64(v.Float32()) })
-	case tensor.BFloat16:
-		return mapped(elements[tensor.BF16](t), func(v tensor.BF16) float64 { return float64(v.Float32()) })
-	case tensor.Float32:
-		return mapped(elements[float32](t), func(v float32) float64 { return float64(v) })
-	default:
-		return elements[float64](t)
-	}
 }

@@ -162,7 +162,6 @@ func TestRunnerChecksFeeds(t *testing.T) {
 		"nil":                     {"x": nil, "i": i},
 		"takes int64, not float":  {"x": x, "i": counting(2)},
 		"takes [n 2], not [2 3]":  {"x": counting(2, 3), "i": i},
-		"and n is already 3":      {"x": counting(3, 2), "i": i},
 		"index is outside [0, 2)": {"x": x, "i": tensor.Of([]int{0, -3})},
 	} {
 		if _, err := r.Run(t.Context(), feeds); err == nil || !strings.Contains(err.Error(), message) {
@@ -171,5 +170,26 @@ func TestRunnerChecksFeeds(t *testing.T) {
 	}
 	if len(r.specific) > 0 {
 		t.Error("bad feeds made it rebuild")
+	}
+}
+
+func TestOneNameMayHaveSeveralLengths(t *testing.T) {
+	r := newRunner(t, parsed(t, 18, "input a FLOAT None,None; input b FLOAT None,None; c = Concat a b axis=0; y = Shape c"))
+	for _, n := range [][3]int{{2, 2, 2}, {2, 4, 5}, {1, 3, 3}, {3, 3, 3}} {
+		results := must(r.Run(t.Context(), tensors{"a": counting(n[0], n[2]), "b": counting(n[1], n[2])}))(t)
+		if got, want := oneLine(results["y"]), fmt.Sprintf("int64[2] [%d %d]", n[0]+n[1], n[2]); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	if len(r.specific) > 0 {
+		t.Error("it imported the model for particular shapes")
+	}
+
+	sum := parsed(t, 18, "input a FLOAT n; input b FLOAT n; y = Add a b")
+	if got, err := runOnce(t, sum, tensors{"a": counting(1), "b": counting(3)}); got != "float32[3] [2 3 4]" {
+		t.Errorf("a length of 1 should stretch: %s, %v", got, err)
+	}
+	if _, err := runOnce(t, sum, tensors{"a": counting(2), "b": counting(3)}); !errors.Is(err, graph.ErrShape) {
+		t.Errorf("lengths that meet must still agree: %v", err)
 	}
 }

@@ -13,10 +13,9 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// externalFiles reads tensors from the files in a model's folder. An os.Root keeps it there, links included.
+// externalFiles reads tensors from the files in a model's folder, or beside the file that the model is a link to.
 type externalFiles struct {
-	folder string
-	root   *os.Root
+	model string
 	// loaded lets tied weights share memory. With claimed, the bytes read from each file,
 	// it keeps a small file from standing for many large tensors.
 	loaded  map[extent]array.Array
@@ -35,8 +34,11 @@ func (f *externalFiles) read(entries []*schema.Entry, dtype tensor.DType, dims [
 	if err != nil {
 		return nil, err
 	}
-	if err := f.open(); err != nil {
-		return nil, err
+	if f.model == "" {
+		return nil, unsupported("external data needs the model's folder; use Load")
+	}
+	if f.loaded == nil {
+		f.loaded, f.claimed = map[extent]array.Array{}, map[string]int64{}
 	}
 	if _, known := f.loaded[e]; !known {
 		if f.loaded[e], err = f.load(e); err != nil {
@@ -73,31 +75,56 @@ func extentOf(entries []*schema.Entry, dtype tensor.DType, dims []int) (extent, 
 	return e, nil
 }
 
-func (f *externalFiles) open() (err error) {
-	if f.folder == "" {
-		return unsupported("external data needs the model's folder; use Load")
+// resolve follows a location's links. It returns the folder that may hold the file, and its name within that.
+func (f *externalFiles) resolve(location string) (folder, name string, err error) {
+	linked, _ := filepath.Split(f.model) // Dir would drop a link that ".." follows
+	folder, folderErr := realPath(linked + ".")
+	model, modelErr := realPath(f.model)
+	target, err := realPath(linked + location)
+	if err = cmp.Or(folderErr, modelErr, err); err != nil {
+		return "", "", fmt.Errorf("it must be a file inside the model's folder: %w", err)
 	}
-	if f.root == nil {
-		f.loaded, f.claimed = map[extent]array.Array{}, map[string]int64{}
-		f.root, err = os.OpenRoot(f.folder)
+	if name, err = filepath.Rel(folder, target); err == nil && filepath.IsLocal(name) {
+		return folder, name, nil
 	}
-	return err
+	if blobs := filepath.Dir(model); filepath.Dir(target) == blobs {
+		return blobs, filepath.Base(target), nil
+	}
+	return "", "", malformed("it must be a file inside the model's folder, but a link leads out")
+}
+
+// realPath returns an absolute path that has no links.
+func realPath(path string) (string, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil || filepath.IsAbs(path) {
+		return path, err
+	}
+	working, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(working + string(filepath.Separator) + path)
 }
 
 func (f *externalFiles) load(e extent) (array.Array, error) {
-	info, err := f.root.Stat(e.location) // opening a pipe would block
+	folder, name, err := f.resolve(e.location)
+	if err != nil {
+		return array.Array{}, err
+	}
+	path := filepath.Join(folder, name)
+	info, err := os.Stat(path) // opening a pipe would block
 	switch {
 	case err != nil:
-		return array.Array{}, fmt.Errorf("it must be a file inside the model's folder: %w", err)
+		return array.Array{}, err
 	case !info.Mode().IsRegular():
 		return array.Array{}, malformed("it is not a regular file")
 	case e.bytes() > info.Size()-e.offset:
 		return array.Array{}, malformed("it has %d bytes, too few for %d at offset %d", info.Size(), e.bytes(), e.offset)
-	case e.bytes() > info.Size()-f.claimed[e.location]:
+	case e.bytes() > info.Size()-f.claimed[path]:
 		return array.Array{}, malformed("its tensors overlap: they claim more than its %d bytes", info.Size())
 	}
-	f.claimed[e.location] += e.bytes()
-	file, err := f.root.Open(e.location)
+	f.claimed[path] += e.bytes()
+	file, err := os.OpenInRoot(folder, name) // in case a link has appeared since
 	if err != nil {
 		return array.Array{}, err
 	}
@@ -105,11 +132,4 @@ func (f *externalFiles) load(e extent) (array.Array, error) {
 	_, err = file.ReadAt(a.Bytes(), e.offset)
 	fromLittleEndian(a)
 	return a, cmp.Or(err, file.Close())
-}
-
-func (f *externalFiles) close() error {
-	if f.root == nil {
-		return nil
-	}
-	return f.root.Close()
 }

@@ -37,7 +37,7 @@ type Nodes struct {
 // dynamic axes become named dims. The options may be nil. After an error g may hold a part of the model.
 //
 // A named dim is taken not to be empty. It never stretches, as ONNX lets one of length 1 do, so a run that
-// needs it to fails. A [Runner] has neither limit.
+// needs it to fails, as does one that feeds two lengths for one name. A [Runner] has none of these limits.
 func (m *Model) Import(g *graph.Graph, o *Options) (*Nodes, error) {
 	if !m.loaded() {
 		return nil, errNoModel
@@ -63,7 +63,7 @@ func (m *Model) importInto(g *graph.Graph, o Options) (*Nodes, error) {
 	if !graphir.Graph(g).Made() {
 		return nil, fmt.Errorf("%w: the graph is nil, or did not come from graph.New", graph.ErrNode)
 	}
-	if err := m.checkOps(); err != nil {
+	if err := cmp.Or(m.checkOps(), m.cycle); err != nil {
 		return nil, err
 	}
 	im := &importer{Model: m, g: g, values: map[string]*graph.Node{}, folder: folder{known: map[*ir.Node]folded{}}}
@@ -75,8 +75,8 @@ func (m *Model) importInto(g *graph.Graph, o Options) (*Nodes, error) {
 	if nodes.Variables, err = im.addVariables(o.Variables); err != nil {
 		return nil, err
 	}
-	for i, n := range m.nodes {
-		if err := im.addNode(i, n); err != nil {
+	for _, n := range m.nodes {
+		if err := im.addNode(n); err != nil {
 			return nil, err
 		}
 	}
@@ -131,14 +131,13 @@ func (im *importer) addInputs(given map[string]*graph.Node) ([]*graph.Node, erro
 		return nil, err
 	}
 	var inputs []*graph.Node
-	bound := map[string]int{}
 	for _, v := range im.inputs {
 		x, isGiven := given[v.Name]
 		hasDefault := im.weightNamed[v.Name] != nil
 		var err error
 		switch {
 		case isGiven:
-			err = im.checkStandIn(v, x, bound)
+			err = im.checkStandIn(v, x)
 		case hasDefault:
 			continue
 		default:
@@ -154,7 +153,7 @@ func (im *importer) addInputs(given map[string]*graph.Node) ([]*graph.Node, erro
 	return inputs, nil
 }
 
-func (im *importer) checkStandIn(v Value, x *graph.Node, bound map[string]int) error {
+func (im *importer) checkStandIn(v Value, x *graph.Node) error {
 	if err := graphir.Graph(im.g).CheckOperands([]*ir.Node{graphir.Node(x)}); err != nil {
 		return fmt.Errorf("input %q: %w", v.Name, err)
 	}
@@ -164,7 +163,7 @@ func (im *importer) checkStandIn(v Value, x *graph.Node, bound map[string]int) e
 		}
 		return -1
 	})
-	return v.check(x.DType(), lengths, bound)
+	return v.check(x.DType(), lengths)
 }
 
 func (im *importer) newInput(v Value) (*graph.Node, error) {
@@ -222,12 +221,20 @@ func (im *importer) stored(t *schema.Tensor) (*graph.Node, error) {
 	return graphir.WrapNode(graphir.Graph(im.g).Add(&ir.Node{Op: ir.Const, Value: im.tensors[t]})), nil
 }
 
+// storedValue returns the elements of x if it is a constant, and otherwise nil.
+func storedValue(x *graph.Node) *tensor.Tensor {
+	if x == nil || graphir.Node(x).Op != ir.Const {
+		return nil
+	}
+	return graphir.Node(x).Value
+}
+
 // value returns the node for a name. Weights join the graph when they are first used.
 func (im *importer) value(name string) (*graph.Node, error) {
 	if im.values[name] == nil {
 		weight := im.weightNamed[name]
 		if weight == nil {
-			return nil, malformed("%q is no input, weight or result of an earlier node", name)
+			return nil, malformed("%q is no input, weight or result of a node", name)
 		}
 		x, err := im.stored(weight)
 		if err != nil {
@@ -238,12 +245,12 @@ func (im *importer) value(name string) (*graph.Node, error) {
 	return im.values[name], im.values[name].Err()
 }
 
-func (im *importer) addNode(position int, n *schema.Node) error {
+func (im *importer) addNode(n *schema.Node) error {
 	g := graphir.Graph(im.g)
 	// Exporters name nodes by their modules, such as /layers.0/linear1/MatMul.
 	modules, _ := path.Split(n.GetName())
 	site := ir.Site{
-		Source: cmp.Or(n.GetName(), fmt.Sprint("node ", position)),
+		Source: n.GetName(),
 		Called: n.GetOpType(),
 		Scope:  strings.Trim(g.Scope+"/"+strings.Trim(modules, "/"), "/"),
 	}

@@ -1,15 +1,15 @@
 package onnx
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tadpole/tadpole/onnx/internal/schema"
 	"github.com/tadpole/tadpole/tensor"
@@ -25,7 +25,12 @@ const (
 // The graphs that it is imported into share its weights.
 type Model struct {
 	opset int
+	// nodes has each node after those that it reads, unless there is a cycle.
 	nodes []*schema.Node
+	cycle error
+	// producer holds the node that makes each value, and readers how often a node or an output reads it.
+	producer map[string]*schema.Node
+	readers  map[string]int
 	// inputs includes those that have a weight as their default.
 	inputs, outputs, weights []Value
 	weightNamed              map[string]*schema.Tensor
@@ -37,15 +42,25 @@ var errNoModel = errors.New("onnx: the model is nil, or did not come from Load o
 
 func (m *Model) loaded() bool { return m != nil && m.outputs != nil }
 
-// Load reads a model file and its external data, which must lie inside the file's folder.
+// Load reads a model file and its external data, which must lie inside the file's folder. If the model is a link,
+// its data may also be links into the folder that it leads to, as in a Hugging Face cache.
 // It accepts any ops, so that a model can be inspected; [Model.Import] lists those that it lacks.
 func Load(path string) (*Model, error) {
-	data, err := readFile(path)
+	info, err := os.Stat(path) // opening a pipe would block
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("onnx: %w", err)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("onnx: %s is not a regular file", path)
+	case info.Size() > maxFileBytes:
+		return nil, fmt.Errorf("onnx: %s: %w", path, malformed("it has %d bytes, and protobuf's limit is 2 GiB", info.Size()))
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("onnx: %w", err)
 	}
-	m, err := parse(data, filepath.Dir(path))
-	if err != nil {
+	m, err := parse(file, int(info.Size()), path)
+	if err = errors.Join(err, file.Close()); err != nil {
 		return nil, fmt.Errorf("onnx: %s: %w", path, err)
 	}
 	return m, nil
@@ -53,32 +68,25 @@ func Load(path string) (*Model, error) {
 
 // Parse is like [Load] for a model in memory, which can have no external data. It does not keep data.
 func Parse(data []byte) (*Model, error) {
-	m, err := parse(data, "")
+	m, err := parse(bytes.NewReader(data), len(data), "")
 	if err != nil {
 		return nil, fmt.Errorf("onnx: %w", err)
 	}
 	return m, nil
 }
 
-func readFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	case info.Size() > maxFileBytes:
-		return nil, fmt.Errorf("%s: %w", path, malformed("it has %d bytes, and protobuf's limit is 2 GiB", info.Size()))
-	}
-	return os.ReadFile(path)
-}
-
-func parse(data []byte, folder string) (*Model, error) {
-	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
+// parse reads size bytes from source. The path is empty for a model that has no file.
+func parse(source io.Reader, size int, path string) (*Model, error) {
+	const lfsStart = "version https://git-lfs"
+	r := wireReader{Reader: bufio.NewReaderSize(source, 4*largeField)}
+	if start, _ := r.Peek(len(lfsStart)); string(start) == lfsStart {
 		return nil, malformed("it is a Git LFS pointer; fetch the file with git lfs pull")
 	}
 	var file schema.Model
-	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(data, &file); err != nil {
+	if err := r.readMessage(file.ProtoReflect(), size, 0); err != nil {
+		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+			return nil, err
+		}
 		return nil, malformed("the file is cut short, or is not ONNX (%v)", err)
 	}
 	g := file.GetGraph()
@@ -95,7 +103,8 @@ func parse(data []byte, folder string) (*Model, error) {
 		weightNamed: map[string]*schema.Tensor{},
 		tensors:     map[*schema.Tensor]*tensor.Tensor{},
 	}
-	if err := m.readTensors(g, folder); err != nil {
+	m.link(g)
+	if err := m.readTensors(g, path); err != nil {
 		return nil, err
 	}
 	if err := m.describe(g); err != nil {
@@ -137,15 +146,14 @@ func sparseConstants(g *schema.Graph) []*schema.Node {
 	return nodes
 }
 
-func (m *Model) readTensors(g *schema.Graph, folder string) (err error) {
+func (m *Model) readTensors(g *schema.Graph, path string) (err error) {
 	stored := slices.Clone(g.Initializer)
 	for _, n := range m.nodes {
 		for _, a := range n.Attribute {
 			stored = append(stored, a.T, a.SparseTensor.GetValues(), a.SparseTensor.GetIndices())
 		}
 	}
-	files := externalFiles{folder: folder}
-	defer func() { err = errors.Join(err, files.close()) }()
+	files := externalFiles{model: path}
 	for _, t := range stored {
 		if t == nil || dtypeOf(t.GetDataType()) == 0 {
 			continue

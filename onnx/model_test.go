@@ -1,15 +1,23 @@
 package onnx
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/onnx/internal/schema"
+	"github.com/tadpole/tadpole/tensor"
 )
 
 // withWeight returns a model whose output is the weight w, given in protobuf's text format.
@@ -130,4 +138,99 @@ func TestExternalData(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", c.weights, got, c.want)
 		}
 	}
+}
+
+// A Hugging Face cache keeps every file in one folder of blobs, and a model's folder holds only links.
+func TestLinksIntoOneFolderOfBlobs(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, folder := range []string{"blobs/sub", "snapshots/main"} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	err := errors.Join(os.Symlink("../../blobs/model", "snapshots/main/model.onnx"), os.Symlink("snapshots/main", "latest"))
+	for link, target := range map[string]string{"data": "blobs/data", "deeper": "blobs/sub/data", "away": "other"} {
+		err = errors.Join(err, os.WriteFile(target, []byte{1, 2}, 0o600), os.Symlink("../../"+target, "snapshots/main/"+link))
+	}
+	if err = errors.Join(err, os.Symlink("data", "snapshots/main/twin")); err != nil {
+		t.Fatal(err)
+	}
+	for locations, want := range map[string]string{
+		"data": "uint8[2] [1 2]", "data twin": "overlap", "deeper": "leads out", "away": "leads out", "../../blobs/data": "inside",
+	} {
+		weights := mapped(strings.Fields(locations), func(location string) string {
+			return "dims: 2 data_type: 2 data_location: 1" + entry("location", location)
+		})
+		if err := os.WriteFile("blobs/model", withWeight(t, weights...), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for _, path := range []string{"snapshots/main/model.onnx", "latest/model.onnx", must(filepath.Abs("latest/model.onnx"))(t)} {
+			m, err := Load(path)
+			if got := outcome(t, m, err); !strings.Contains(got, want) {
+				t.Errorf("%s in %s: got %s, want %s", locations, path, got, want)
+			}
+		}
+	}
+}
+
+func TestNodesMayBeInAnyOrder(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 6))
+	for range 20 {
+		file := sketch(18, "input s INT64 1; k = Abs s; a = ConstantOfShape k; b = Exp a; c,d = Split b num_outputs=2; e = Add c c; y = Sub d e")
+		nodes := file.Graph.Node
+		rng.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+		if got, err := runOnce(t, must(Parse(encode(t, file)))(t), tensors{"s": tensor.Of([]int{-4})}); got != "float32[2] [-1 -1]" {
+			t.Fatalf("%v: got %s, %v", nodes, got, err)
+		}
+	}
+	for _, text := range []string{"y = Neg y", "a = Neg b; b = Add a 1.; y = Neg b"} {
+		if _, err := runOnce(t, parsed(t, 18, text), nil); !errors.Is(err, ErrFormat) || !strings.Contains(err.Error(), "cycle") {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
+func TestWeightsAreHeldOnce(t *testing.T) {
+	const count, size = 1 << 20, 2 * 4 << 20
+	raw := func(name string) *schema.Tensor {
+		return &schema.Tensor{Name: &name, DataType: typeNumber("FLOAT"), Dims: []int64{count}, RawData: make([]byte, 4*count)}
+	}
+	file := sketch(18, "input i INT64 *; c = Constant; a = Gather c i; b = Gather w i; y = Add a b")
+	file.Graph.Initializer = append(file.Graph.Initializer, raw("w"))
+	file.Graph.Node[0].Attribute = []*schema.Attribute{{Name: new("value"), T: raw("")}}
+	path := filepath.Join(t.TempDir(), "model.onnx")
+	if err := os.WriteFile(path, encode(t, file), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	r := newRunner(t, must(Load(path))(t))
+	for n := range 3 { // each needs an import of its own
+		must(r.Run(t.Context(), tensors{"i": tensor.Of(span(0, n+1))}))(t)
+	}
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > size*3/2 {
+		t.Errorf("%d bytes of weights took %d", size, after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
+// FuzzWire holds the streaming decoder to protobuf's own.
+func FuzzWire(f *testing.F) {
+	large := sketch(18, "c = Constant; y = Add c [1.]")
+	large.Graph.Initializer[0].FloatData = make([]float32, largeField)
+	large.Graph.Node[0].Attribute = []*schema.Attribute{{T: &schema.Tensor{RawData: slices.Repeat([]byte{1, 2}, largeField)}}}
+	f.Add(encode(f, large))
+	f.Add(slices.Repeat(encode(f, large), 2))
+	f.Add(encode(f, large)[:2*largeField])
+	f.Add(must(os.ReadFile("testdata/mlp_digits/model.onnx"))(f))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var got, want schema.Model
+		r := wireReader{Reader: bufio.NewReader(bytes.NewReader(data))}
+		err := r.readMessage(got.ProtoReflect(), len(data), 0)
+		wantErr := proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, &want)
+		// ONNX has no groups, and the streaming decoder refuses one of any length.
+		mayHaveGroup := slices.ContainsFunc(data, func(b byte) bool { return b&7 == 3 })
+		if err == nil && (wantErr != nil || !proto.Equal(&got, &want)) || err != nil && wantErr == nil && !mayHaveGroup {
+			t.Errorf("the decoders differ: %v, %v", err, wantErr)
+		}
+	})
 }

@@ -16,21 +16,27 @@ type reducer func(x *graph.Node, axes ...int) *graph.Node
 // reduction builds a Reduce op, whose axes are an input from the given opset on.
 func reduction(axesAsInput int, reduce reducer) func(*call) *graph.Node {
 	return func(c *call) *graph.Node {
-		x, keep := c.input(0), c.integer("keepdims", 1) != 0
-		axes := mapped(c.axes(1, axesAsInput), func(axis int) int { return c.axis(axis, x.Rank()) })
-		if noop := c.opset >= axesAsInput && c.flag("noop_with_empty_axes"); len(axes) == 0 && !noop {
-			axes = span(0, x.Rank())
-		}
+		x := c.input(0)
+		axes, keep := c.reducedAxes(axesAsInput)
 		if len(axes) == 0 { // the other steps, such as a square or a logarithm, still apply
 			return reduce(c.sound(x.Unsqueeze(0)), 0)
 		}
-		slices.Sort(axes)
-		axes = slices.Compact(axes)
 		if keep {
 			return reduce(x, axes...).Unsqueeze(axes...)
 		}
 		return reduce(x, axes...)
 	}
+}
+
+// reducedAxes returns the axes of a Reduce op in order, and whether it keeps them.
+func (c *call) reducedAxes(axesAsInput int) (axes []int, keep bool) {
+	rank := c.input(0).Rank()
+	axes = mapped(c.axes(1, axesAsInput), func(axis int) int { return c.axis(axis, rank) })
+	if noop := c.opset >= axesAsInput && c.flag("noop_with_empty_axes"); len(axes) == 0 && !noop {
+		axes = span(0, rank)
+	}
+	slices.Sort(axes)
+	return slices.Compact(axes), c.integer("keepdims", 1) != 0
 }
 
 // span returns the numbers from start up to stop.
@@ -82,7 +88,31 @@ func reduceSumSquare(x *graph.Node, axes ...int) *graph.Node {
 }
 
 func reduceL2(x *graph.Node, axes ...int) *graph.Node {
-	return inFloats(x, func(x *graph.Node) *graph.Node { return x.Square().Sum(axes...).Sqrt() })
+	return inFloats(x, func(x *graph.Node) *graph.Node { return lpRoot(x.Square().Sum(axes...), 2) })
+}
+
+// lpPower returns |x|^p.
+func lpPower(x *graph.Node, p float64) *graph.Node {
+	switch p {
+	case 1:
+		return x.Abs()
+	case 2:
+		return x.Square()
+	}
+	return x.Abs().Pow(x.Graph().Scalar(p))
+}
+
+// lpRoot returns the pth root of a sum of lpPowers. At 0 its gradient is 0, where a plain root would give NaN.
+func lpRoot(sum *graph.Node, p float64) *graph.Node {
+	if p == 1 {
+		return sum
+	}
+	g := sum.Graph()
+	vanishes := sum.Equal(g.Int(0))
+	if sum = vanishes.Where(g.Int(1), sum); p == 2 {
+		return vanishes.Where(g.Int(0), sum.Sqrt())
+	}
+	return vanishes.Where(g.Int(0), sum.Pow(g.Scalar(1/p)))
 }
 
 func reduceLogSum(x *graph.Node, axes ...int) *graph.Node {

@@ -100,3 +100,28 @@ func tileAxis(x *graph.Node, axis int, times graph.Dim) *graph.Node {
 	repeated := x.Unsqueeze(axis).BroadcastTo(shape[:axis], times, shape[axis:])
 	return repeated.Reshape(shape[:axis], times.Mul(shape[axis]), shape[axis+1:])
 }
+
+// blocks returns the four lengths of input 0, and the side of the blocks that move between its pixels and channels.
+func (c *call) blocks() (n, channels, height, width graph.Dim, side int) {
+	shape := c.input(0).Shape()
+	c.require(len(shape) == 4, "input 0 must be [batch, channels, height, width], not %v", shape)
+	return shape[0], shape[1], shape[2], shape[3], c.positive("blocksize")
+}
+
+func depthToSpace(c *call) *graph.Node {
+	n, channels, height, width, side := c.blocks()
+	x, depth := c.input(0), channels.FloorDiv(side).FloorDiv(side)
+	if c.opset >= 11 && c.choice("mode", "DCR", "CRD") == "CRD" {
+		x = x.Reshape(n, depth, side, side, height, width).Transpose(0, 1, 4, 2, 5, 3)
+	} else {
+		x = x.Reshape(n, side, side, depth, height, width).Transpose(0, 3, 4, 1, 5, 2)
+	}
+	return x.Reshape(n, depth, height.Mul(side), width.Mul(side))
+}
+
+func spaceToDepth(c *call) *graph.Node {
+	n, channels, height, width, side := c.blocks()
+	height, width = height.FloorDiv(side), width.FloorDiv(side)
+	x := c.input(0).Reshape(n, channels, height, side, width, side).Transpose(0, 3, 5, 1, 2, 4)
+	return x.Reshape(n, channels.Mul(side).Mul(side), height, width)
+}

@@ -134,9 +134,9 @@ func TestBadModels(t *testing.T) {
 func TestMissingOpsIncludeOtherDomainsAndSubgraphs(t *testing.T) {
 	file := sketch(13, matrix+"a = Relu x; y = If a")
 	file.Graph.Node[0].Domain = new("com.example")
-	extend(t, file.Graph.Node[1], `attribute {name: "then_branch" g {node {op_type: "Tan"}}}`)
+	extend(t, file.Graph.Node[1], `attribute {name: "then_branch" g {node {op_type: "Det"}}}`)
 	_, err := must(Parse(encode(t, file)))(t).Import(graph.New(), nil)
-	if err == nil || !strings.HasSuffix(err.Error(), "uses If, Tan, com.example.Relu") {
+	if err == nil || !strings.HasSuffix(err.Error(), "uses Det, If, com.example.Relu") {
 		t.Error(err)
 	}
 }

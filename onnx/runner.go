@@ -24,6 +24,7 @@ const maxBuilds = 8
 //
 // One graph with named dims serves all feeds where it can. Where it cannot, the Runner imports the model again
 // for the feeds' shapes, with the inputs that are [Value.Constant] as constants, and keeps the latest eight graphs.
+// Axes to which the file gives one name, such as "None", may be fed different lengths.
 type Runner struct {
 	model   *Model
 	options scheduler.Options
@@ -33,7 +34,10 @@ type Runner struct {
 	// mu is held for reading while a build is in use, so that none is closed under a run.
 	mu       sync.RWMutex
 	specific []*build
-	closed   bool
+	// unlinked is like general, but each axis has a name of its own. It is imported once feeds need it.
+	unlinked   *build
+	unlinkOnce sync.Once
+	closed     bool
 }
 
 // A build is one import of the model, ready to run.
@@ -115,7 +119,7 @@ func (r *Runner) Close() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var err error
-	for _, b := range append(r.specific, r.general) {
+	for _, b := range append(r.specific, r.general, r.unlinked) {
 		if b != nil {
 			err = errors.Join(err, b.runtime.Close())
 		}
@@ -134,9 +138,13 @@ func (r *Runner) use(feeds, results map[string]*tensor.Tensor, act action) error
 	if err := r.model.checkFeeds(feeds); err != nil {
 		return fmt.Errorf("onnx: %w", err)
 	}
-	key := r.model.keyOf(feeds)
+	key, general := r.model.keyOf(feeds), r.general
+	if !r.model.namesAgree(feeds) {
+		r.unlinkOnce.Do(r.unlink)
+		general = r.unlinked
+	}
 	for {
-		if done, err := r.try(key, feeds, results, act); done {
+		if done, err := r.try(general, key, feeds, results, act); done {
 			return err
 		}
 		if err := r.specialise(key, feeds); err != nil {
@@ -146,15 +154,15 @@ func (r *Runner) use(feeds, results map[string]*tensor.Tensor, act action) error
 }
 
 // try acts and reports true, unless no build suits the feeds.
-func (r *Runner) try(key [sha256.Size]byte, feeds, results map[string]*tensor.Tensor, act action) (bool, error) {
+func (r *Runner) try(general *build, key [sha256.Size]byte, feeds, results map[string]*tensor.Tensor, act action) (bool, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if r.closed {
 		return true, scheduler.ErrClosed
 	}
 	b := r.find(key)
-	if b == nil && r.general != nil && len(feeds) == len(r.general.inputs) && !anyEmpty(feeds) {
-		b = r.general
+	if b == nil && general != nil && len(feeds) == len(general.inputs) && !anyEmpty(feeds) {
+		b = general
 	}
 	if b == nil {
 		return false, nil
@@ -168,13 +176,51 @@ func (r *Runner) try(key [sha256.Size]byte, feeds, results map[string]*tensor.Te
 		results[r.model.outputs[i].Name], args = result, append(args, y.Into(result))
 	}
 	err := act(b.program, args)
-	if b == r.general && (errors.Is(err, graph.ErrShape) || errors.Is(err, graph.ErrIndex)) {
+	if b == general && (errors.Is(err, graph.ErrShape) || errors.Is(err, graph.ErrIndex)) {
 		// A failure of the plan may be one of named dims. A failure of the run is the data's.
 		if _, planErr := b.program.Plan(args...); planErr != nil {
 			return false, nil // the build for these shapes reports it, if it is real
 		}
 	}
 	return true, err
+}
+
+func (r *Runner) unlink() {
+	g, inputs := graph.New(), map[string]*graph.Node{}
+	for _, v := range r.model.Inputs() {
+		if v.Constant || v.Shape == nil {
+			return
+		}
+		dims := make([]any, len(v.Shape))
+		for i, axis := range v.Shape {
+			if dims[i] = axis.Length; axis.Name != "" {
+				dims[i] = placeName(v.Name, i)
+			}
+		}
+		inputs[v.Name] = g.Input(v.Name, v.DType, dims...)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.unlinked, _ = r.newBuild(g, inputs) // the build for the feeds' shapes reports an error, if it is real
+	}
+}
+
+// namesAgree reports whether the feeds give all the axes of one name one length.
+func (m *Model) namesAgree(feeds map[string]*tensor.Tensor) bool {
+	bound := map[string]int{}
+	for _, v := range m.inputs {
+		for i, axis := range v.Shape {
+			if t := feeds[v.Name]; t != nil && axis.Name != "" {
+				length := ir.ArrayOf(t).Dims[i]
+				if earlier, isBound := bound[axis.Name]; isBound && earlier != length {
+					return false
+				}
+				bound[axis.Name] = length
+			}
+		}
+	}
+	return true
 }
 
 func (r *Runner) find(key [sha256.Size]byte) *build {
@@ -228,7 +274,6 @@ func (m *Model) checkFeeds(feeds map[string]*tensor.Tensor) error {
 	if err := checkInputNames(m, feeds); err != nil {
 		return err
 	}
-	bound := map[string]int{}
 	for _, v := range m.inputs {
 		t, fed := feeds[v.Name]
 		switch {
@@ -239,7 +284,7 @@ func (m *Model) checkFeeds(feeds map[string]*tensor.Tensor) error {
 		case t.Err() != nil:
 			return fmt.Errorf("input %q: %w: %w", v.Name, graph.ErrFeed, t.Err())
 		}
-		if err := v.check(t.DType(), t.Shape(), bound); err != nil {
+		if err := v.check(t.DType(), t.Shape()); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/x448/float16"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
@@ -165,3 +166,5 @@ func counting(dims ...int) *tensor.Tensor {
 	}
 	return tensor.Of(mapped(span(1, count+1), func(n int) float32 { return float32(n) }), dims...)
 }
+
+func halfBits(v float32) string { return strconv.Itoa(int(float16.Fromfloat32(v).Bits())) }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"unsafe"
 
+	"github.com/x448/float16"
+
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
@@ -36,7 +38,8 @@ func dataTypeOf(number int) dataType {
 
 func dtypeOf(number int32) tensor.DType { return dataTypeOf(int(number)).dtype }
 
-// decode returns the elements of a tensor whose dtype is supported. It allocates only once it has seen them all.
+// decode returns the elements of a tensor whose dtype is supported. It allocates only once it has seen them all,
+// and takes over the memory of those that are large.
 func decode(t *schema.Tensor, files *externalFiles) (*tensor.Tensor, error) {
 	dtype, dims := dtypeOf(t.GetDataType()), clampedAll(t.Dims)
 	if len(dims) > array.MaxRank {
@@ -53,9 +56,7 @@ func decode(t *schema.Tensor, files *externalFiles) (*tensor.Tensor, error) {
 		if want := array.Count(dims) * dtype.Size(); len(t.RawData) != want {
 			return nil, malformed("%v%v takes %d bytes, but there are %d", dtype, dims, want, len(t.RawData))
 		}
-		a := newArray(dtype, dims)
-		copy(a.Bytes(), t.RawData)
-		return fromLittleEndian(a), nil
+		return fromLittleEndian(adopted(t.RawData, dtype, dims)), nil
 	}
 	switch dtype {
 	case tensor.Float32:
@@ -83,6 +84,18 @@ func newArray(dtype tensor.DType, dims []int) array.Array {
 	return array.New(uint8(dtype), dtype.Size(), dims)
 }
 
+// adopted returns an array of the elements, which have its size in all. It copies only those that are not aligned.
+func adopted[T number](elements []T, dtype tensor.DType, dims []int) array.Array {
+	const cacheLine = 64
+	a := array.Array{Data: unsafe.Pointer(unsafe.SliceData(elements)), Type: uint8(dtype), Width: dtype.Size(), Layout: array.RowMajor(dims)}
+	if len(elements) > 0 && uintptr(a.Data)%cacheLine == 0 {
+		return a
+	}
+	aligned := newArray(dtype, dims)
+	copy(unsafe.Slice((*T)(aligned.Data), len(elements)), elements)
+	return aligned
+}
+
 type number interface {
 	uint8 | uint16 | uint32 | uint64 | int32 | int64 | float32 | float64
 }
@@ -91,6 +104,9 @@ type number interface {
 func fromList[Element, Listed number](list []Listed, dtype tensor.DType, dims []int) (*tensor.Tensor, error) {
 	if want := array.Count(dims); len(list) != want {
 		return nil, malformed("%v%v takes %d elements, but there are %d", dtype, dims, want, len(list))
+	}
+	if same, ok := any(list).([]Element); ok {
+		return ir.TensorOf(adopted(same, dtype, dims)), nil
 	}
 	a := newArray(dtype, dims)
 	elements := unsafe.Slice((*Element)(a.Data), len(list))
@@ -114,4 +130,18 @@ func fromLittleEndian(a array.Array) *tensor.Tensor {
 		}
 	}
 	return ir.TensorOf(a)
+}
+
+// floats returns the elements of a dense tensor of floats.
+func floats(t *tensor.Tensor) []float64 {
+	switch t.DType() {
+	case tensor.Float16:
+		return mapped(elements[float16.Float16](t), func(v float16.Float16) float64 { return float64(v.Float32()) })
+	case tensor.BFloat16:
+		return mapped(elements[tensor.BF16](t), func(v tensor.BF16) float64 { return float64(v.Float32()) })
+	case tensor.Float32:
+		return mapped(elements[float32](t), func(v float32) float64 { return float64(v) })
+	default:
+		return elements[float64](t)
+	}
 }

@@ -98,7 +98,7 @@ func declared(info *schema.ValueInfo, taken map[string]bool) Value {
 		case name != "" && name != "?" && name != "*":
 			v.Shape[axis].Name = name
 		default:
-			name = fmt.Sprintf("%s_%d", v.Name, axis)
+			name = placeName(v.Name, axis)
 			for taken[name] {
 				name += "_"
 			}
@@ -107,6 +107,8 @@ func declared(info *schema.ValueInfo, taken map[string]bool) Value {
 	}
 	return v
 }
+
+func placeName(value string, axis int) string { return fmt.Sprintf("%s_%d", value, axis) }
 
 // shapeDeciders returns the names of the values whose elements some op needs while it is imported.
 func (m *Model) shapeDeciders() map[string]bool {
@@ -124,32 +126,13 @@ func (m *Model) shapeDeciders() map[string]bool {
 }
 
 // check returns why a tensor or a node cannot be the input v. A length of -1 is not known yet.
-// It records the lengths of named axes in bound, and holds them to those that are there.
-func (v Value) check(t tensor.DType, lengths []int, bound map[string]int) error {
+func (v Value) check(t tensor.DType, lengths []int) error {
 	if t != v.DType {
 		return fmt.Errorf("input %q: %w: %w: it takes %v, not %v", v.Name, graph.ErrFeed, graph.ErrDType, v.DType, t)
 	}
-	if v.Shape == nil {
-		return nil
-	}
-	mismatch := func(detail string) error {
-		return fmt.Errorf("input %q: %w: %w: it takes %v, not %v%s",
-			v.Name, graph.ErrFeed, graph.ErrShape, v.Shape, lengths, detail)
-	}
-	if len(lengths) != len(v.Shape) {
-		return mismatch("")
-	}
-	for i, axis := range v.Shape {
-		earlier, isBound := bound[axis.Name]
-		switch {
-		case lengths[i] < 0:
-		case axis.Name == "" && lengths[i] != axis.Length:
-			return mismatch("")
-		case isBound && lengths[i] != earlier:
-			return mismatch(fmt.Sprintf(", and %s is already %d", axis.Name, earlier))
-		case axis.Name != "":
-			bound[axis.Name] = lengths[i]
-		}
+	suits := func(axis Axis, length int) bool { return axis.Name != "" || length < 0 || length == axis.Length }
+	if v.Shape != nil && !slices.EqualFunc(v.Shape, lengths, suits) {
+		return fmt.Errorf("input %q: %w: %w: it takes %v, not %v", v.Name, graph.ErrFeed, graph.ErrShape, v.Shape, lengths)
 	}
 	return nil
 }

@@ -92,6 +92,7 @@ func TestOutput(t *testing.T) {
 		{"run bare.ckpt --input x=x.npy", "y: float32[2 2]\n", ""},
 		{"explain digits.onnx", "float32[1 10]", "planning for batch=1"},
 		{"explain digits.onnx --dim batch=64", "float32[64 10]", ""},
+		{"explain digits.onnx --dim pixels_0=17", "float32[17 10]", ""},
 		{"explain digits.onnx --dim batch=64 --analyze", "ran in", ""},
 		{"explain digits.onnx --dim batch=2 --format dot", "digraph", ""},
 		{"explain digits.onnx --dim batch=2 --format svg", "<svg", ""},

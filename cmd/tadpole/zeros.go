@@ -58,9 +58,15 @@ func zeroFeeds(inputs []value, given map[string]int) (feeds tensors, assumed []s
 		case v.shape == nil:
 			return nil, nil, fmt.Errorf("the model does not give the rank of input %q", v.name)
 		}
-		shape, count := mapped(v.shape, func(a axis) int { return a.length(lengthOf) }), 1.0
-		for _, length := range shape {
-			count *= math.Abs(float64(length))
+		shape, count := make([]int, len(v.shape)), 1.0
+		for i, a := range v.shape {
+			// A place, such as x_1, tells apart the axes to which a file gives one name.
+			place := fmt.Sprintf("%s_%d", v.name, i)
+			if _, isGiven := given[place]; isGiven && a.named && !isAxisName(inputs, place) {
+				a = namedAxis(place)
+			}
+			shape[i] = a.length(lengthOf)
+			count *= math.Abs(float64(shape[i]))
 		}
 		if bytes += count * float64(v.dtype.Size()); bytes > maxZeroBytes {
 			return nil, nil, fmt.Errorf("with %q of shape %v, the inputs are over the limit of %d GiB",
@@ -74,6 +80,12 @@ func zeroFeeds(inputs []value, given map[string]int) (feeds tensors, assumed []s
 		}
 	}
 	return feeds, assumed, nil
+}
+
+func isAxisName(inputs []value, name string) bool {
+	return slices.ContainsFunc(inputs, func(v value) bool {
+		return slices.ContainsFunc(v.shape, func(a axis) bool { return a.text == name })
+	})
 }
 
 var zerosOf = map[tensor.DType]func(count int, shape []int) *tensor.Tensor{
@@ -94,22 +106,23 @@ func zeros[T tensor.Elem](count int, shape []int) *tensor.Tensor {
 // An axis is a number, a name, or in a checkpoint an expression such as 2*n+1.
 type axis struct {
 	text   string
+	named  bool
 	length func(lengthOf func(name string) int) int
 }
 
 func (a axis) String() string { return printable(a.text) }
 
 func fixedAxis(n int) axis {
-	return axis{strconv.Itoa(n), func(func(string) int) int { return n }}
+	return axis{strconv.Itoa(n), false, func(func(string) int) int { return n }}
 }
 
 func namedAxis(name string) axis {
-	return axis{name, func(lengthOf func(string) int) int { return lengthOf(name) }}
+	return axis{name, true, func(lengthOf func(string) int) int { return lengthOf(name) }}
 }
 
 // dimAxis reads a Dim's text, which is a Go expression.
 func dimAxis(d graph.Dim) axis {
-	return axis{d.String(), func(lengthOf func(string) int) int {
+	return axis{d.String(), false, func(lengthOf func(string) int) int {
 		expression, _ := parser.ParseExpr(d.String())
 		length, _ := evaluate(expression, lengthOf).Static()
 		return length

@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Write cases for TestConformance that cover each version of each op, with static and dynamic axes.
 
-    crosscheck.py DIR && TADPOLE_ONNX_CASES=DIR go test ./onnx -run Conformance
+    crosscheck.py DIR [GROUP...] && TADPOLE_ONNX_CASES=DIR go test ./onnx -run Conformance
 
 The outputs are ONNX Runtime's or, where it has no kernel, those of onnx's reference evaluator.
 """
@@ -231,9 +231,62 @@ def shapes() -> None:
     case("Range", *(np.array(v, np.float32) for v in (0.5, 2.1, 0.3)))
 
 
+def pick(*options: Any) -> Any:
+    return options[rng.integers(len(options))]
+
+
+def numbers(count: int, low: int, high: int) -> list[int]:
+    return rng.integers(low, high + 1, count).tolist()
+
+
+def activations() -> None:
+    x = draw(3, 5)
+    for op in "Tan Atan Sinh Cosh Asinh Selu Celu HardSigmoid HardSwish Mish Softsign ThresholdedRelu Shrink".split():
+        case(op, x)
+    for op in ("Asin", "Acos", "Atanh", "Acosh"):
+        case(op, draw(20, low=-2, high=2))
+    for op in ("Selu", "Celu", "HardSigmoid", "ThresholdedRelu", "Swish"):
+        case(op, x, alpha=0.3)
+    case("Shrink", draw(9, dtype=np.int32), lambd=1.5, bias=1.5)
+
+
+def normalisations() -> None:
+    for x in (draw(2, 6, 5), draw(2, 6, 3, 2), draw(1, 6, 2, 2, 3)):
+        case("InstanceNormalization", x, draw(6), draw(6), low=6, epsilon=0.1)
+        case("GroupNormalization", x, draw(3), draw(3), high=18, num_groups=3)
+        case("GroupNormalization", x, draw(6), draw(6), low=21, num_groups=2, epsilon=0.1)
+        case("RMSNormalization", x, draw(*x.shape[1:]), axis=1)
+        case("MeanVarianceNormalization", x, axes=[0, 2])
+        for p, axis in ((1, 1), (2, 0), (2, -1)):
+            case("LpNormalization", x * (x > -1), high=1 if p == 1 else 99, p=p, axis=axis)  # the reference omits abs
+
+
+def sampling() -> None:
+    case("DepthToSpace", draw(2, 18, 2, 3), blocksize=3)
+    case("DepthToSpace", draw(2, 8, 2, 3), low=11, blocksize=2, mode="CRD")
+    case("SpaceToDepth", draw(2, 3, 4, 6), blocksize=2)
+    for mode, padding, aligned in itertools.product(("nearest", "linear", "cubic"), ("zeros", "border", "reflection"), (0, 1)):
+        attributes = {"padding_mode": padding, "align_corners": aligned}
+        x, grid = draw(2, 3, 4, 5, low=1), draw(2, 3, 6, 2, low=-2.5, high=2.5)
+        case("GridSample", x, grid, high=16, mode=mode if mode == "nearest" else "bi" + mode, **attributes)
+        if mode != "cubic":
+            case("GridSample", draw(2, 2, 3, 2, 4), draw(2, 2, 3, 2, 3, low=-2, high=2), low=22, mode=mode, **attributes)
+    for size, aligned in itertools.product(([2, 3, 4, 5], [2, 1, 3, 2, 4]), (0, 1)):
+        case("AffineGrid", draw(2, len(size) - 2, len(size) - 1), Known(size), align_corners=aligned)
+    for mode, ratio in (("avg", 0), ("avg", 0), ("avg", 1), ("avg", 3), ("max", 1), ("max", 2)):
+        corners = draw(40, 2, low=-6, high=12)
+        rois = np.concatenate([corners, corners + draw(40, 2, low=0, high=4) ** 2], 1)
+        operands = draw(2, 3, 7, 9, low=1), rois, rng.integers(0, 2, 40)
+        attributes = {"output_height": 2, "output_width": 3, "spatial_scale": pick(0.5, 1.0)}
+        case("RoiAlign", *operands, low=16, mode=mode, sampling_ratio=ratio, **attributes)
+        attributes["coordinate_transformation_mode"] = "output_half_pixel"
+        case("RoiAlign", *operands, low=22, mode=mode, sampling_ratio=ratio, **attributes)
+
+
 if __name__ == "__main__":
     ort.set_default_logger_severity(4)
     np.seterr(all="ignore")
-    for group in (elementwise, layers, reductions, indexing, shapes):
-        group()
+    for group in (elementwise, layers, reductions, indexing, shapes, activations, normalisations, sampling):
+        if group.__name__ in sys.argv[2:] or not sys.argv[2:]:
+            group()
     print(dict(counts))

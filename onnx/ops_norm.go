@@ -1,0 +1,114 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/onnx/internal/schema"
+	"github.com/tadpole/tadpole/tensor"
+)
+
+// stashed returns x in the dtype for its statistics, which is at least Float32, and the dtype that the node asks for.
+func (c *call) stashed(x *graph.Node) (wide *graph.Node, stash tensor.DType) {
+	if stash = c.dtype(c.integer("stash_type", 1)); stash == tensor.Float64 {
+		return x.Cast(stash), stash
+	}
+	return widened(x), stash
+}
+
+// trailingAxes returns the axes from the attribute "axis" on.
+func (c *call) trailingAxes(x *graph.Node) []int {
+	return span(c.axis(c.integer("axis", -1), x.Rank()), x.Rank())
+}
+
+func layerNormalization(c *call) []*graph.Node {
+	input := c.typedInput(0, ir.Floats)
+	axes, epsilon := c.trailingAxes(input), c.float("epsilon", 1e-5)
+	x, stash := c.stashed(input)
+	y := x.LayerNorm(epsilon, axes...).Cast(input.DType()).Mul(c.input(1).BroadcastTo(x.Shape()))
+	if c.has(2) {
+		y = y.Add(c.input(2).BroadcastTo(x.Shape()))
+	}
+	if len(c.node.Output) < 2 {
+		return []*graph.Node{y}
+	}
+	mean, inverseSpread := x.Mean(axes...), reciprocal(x.Variance(axes...).Add(c.g.Scalar(epsilon)).Sqrt())
+	return []*graph.Node{y, mean.Unsqueeze(axes...).Cast(stash), inverseSpread.Unsqueeze(axes...).Cast(stash)}
+}
+
+func rmsNormalization(c *call) *graph.Node {
+	input, scale := c.typedInput(0, ir.Floats), c.typedInput(1, ir.Floats)
+	axes := c.trailingAxes(input)
+	x, _ := c.stashed(input)
+	inverse := reciprocal(x.Square().Mean(axes...).Add(c.scalar("epsilon", 1e-5)).Sqrt())
+	return x.Mul(inverse.Unsqueeze(axes...)).Cast(input.DType()).Cast(scale.DType()).Mul(scale.BroadcastTo(x.Shape()))
+}
+
+// affineAlong multiplies x by input 1 and adds input 2, which both lie along axis 1.
+func (c *call) affineAlong(x *graph.Node) *graph.Node {
+	parameter := func(i int) *graph.Node { return c.typedInput(i, ir.Floats).Cast(x.DType()).Along(x, 1) }
+	return x.Mul(parameter(1)).Add(parameter(2))
+}
+
+func instanceNormalization(c *call) *graph.Node {
+	return inFloats(c.image(0, ir.Floats), func(x *graph.Node) *graph.Node {
+		return c.affineAlong(x.LayerNorm(c.float("epsilon", 1e-5), spatialAxes(x)...))
+	})
+}
+
+func groupNormalization(c *call) *graph.Node {
+	input, groups := c.typedInput(0, ir.Floats), c.positive("num_groups")
+	c.require(input.Rank() >= 2, "input 0 must be [batch, channels, ...], not %v", input.Shape())
+	x, shape := widened(input), input.Shape()
+	if c.opset >= 21 {
+		x, _ = c.stashed(input)
+	}
+	y := c.sound(x.Reshape(shape[0], groups, shape[1].FloorDiv(groups), shape[2:]))
+	y = y.LayerNorm(c.float("epsilon", 1e-5), spatialAxes(y)...)
+	if c.opset >= 21 { // the parameters are for each channel, and no longer for each group
+		y = y.Reshape(shape)
+	}
+	return c.affineAlong(y).Reshape(shape).Cast(input.DType())
+}
+
+func batchNormalization(c *call) *graph.Node {
+	c.ignore("momentum", "spatial") // the parameters' shapes show whether they are spatial
+	keepsStatistics := slices.ContainsFunc(c.node.Output[min(1, len(c.node.Output)):],
+		func(name string) bool { return name != "" })
+	c.refuseTraining(keepsStatistics || c.opset < 7 && !c.flag("is_test") || c.opset >= 14 && c.flag("training_mode"))
+	epsilon := c.scalar("epsilon", 1e-5)
+	return inFloats(c.input(0), func(x *graph.Node) *graph.Node {
+		parameter := func(i int) *graph.Node { return withRank(c.input(i), x.Rank()-1).Cast(x.DType()) }
+		gain := parameter(1).Div(parameter(4).Add(epsilon).Sqrt())
+		return x.Sub(parameter(3)).Mul(gain).Add(parameter(2)).BroadcastTo(x.Shape())
+	})
+}
+
+func lpNormalization(c *call) *graph.Node {
+	p, norm := c.integer("p", 2), reduceL2
+	c.require(p == 1 || p == 2, "p is %d, not 1 or 2", p)
+	if p == 1 {
+		norm = reduceL1
+	}
+	return c.apply(func(x *graph.Node) *graph.Node {
+		axis := c.axis(c.integer("axis", -1), x.Rank())
+		return x.DivOrZero(norm(x, axis).Unsqueeze(axis))
+	})
+}
+
+// meanVarianceNormalization is (x - mean) / (deviation + 1e-9). LayerNorm has its epsilon under the root, so
+// it gets the least that keeps 0 / 0 away, and a factor supplies the real one.
+func meanVarianceNormalization(c *call) *graph.Node {
+	axes := []int{0, 2, 3}
+	if a := c.attribute("axes", schema.Attribute_INTS); a != nil {
+		axes = clampedAll(a.Ints)
+	}
+	return c.apply(func(x *graph.Node) *graph.Node {
+		if len(axes) == 0 {
+			axes = span(0, x.Rank())
+		}
+		deviation := lpRoot(x.Variance(axes...), 2).Unsqueeze(axes...)
+		return x.LayerNorm(1e-24, axes...).Mul(deviation.Div(deviation.Add(c.g.Scalar(1e-9))))
+	})
+}
