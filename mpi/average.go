@@ -103,7 +103,7 @@ func (w *World) fillBuckets(means []*graph.Node) (all []*bucket) {
 		wire := wireType(x.DType())
 		b := open[wire]
 		if b == nil || b.elements+elements(x) > max(total/buckets, leastBucket) {
-			b = &bucket{collective: &collective{world: w, name: "AllReduce", parcel: parcel{sum: wire}}}
+			b = &bucket{collective: &collective{world: w, name: "AllReduce", request: request{sum: wire}}}
 			all, open[wire] = append(all, b), b
 		}
 		b.members, b.elements = append(b.members, i), b.elements+elements(x)

@@ -3,6 +3,8 @@ package mpi_test
 import (
 	"fmt"
 	"os"
+	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -38,5 +40,38 @@ func TestTimeSpentSuspendedIsNoStall(t *testing.T) {
 	}
 	must(rt.Eval(t.Context(), pid))
 	must(0, world.Close())
+	fmt.Println(passed)
+}
+
+// Slurm warns of the end of a job's time with a signal, often SIGUSR1, so that it can save a checkpoint.
+func TestSignalsReachGo(t *testing.T) {
+	if mpitest.Role() == "" {
+		if output, err := mpitest.Launch(t, 2, "default"); err != nil || strings.Count(output, passed) != 2 {
+			t.Errorf("%v\n%s", err, output)
+		}
+		return
+	}
+	signals, received := []os.Signal{syscall.SIGUSR1, syscall.SIGINT, syscall.SIGTERM}, make(chan os.Signal, 1)
+	signal.Notify(received, signals...)
+	raiseEach := func(when string) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		for _, sent := range signals {
+			// Sent to this thread, the signal interrupts a goroutine, whose stack no C handler may use.
+			must(0, syscall.Tgkill(os.Getpid(), syscall.Gettid(), sent.(syscall.Signal)))
+			select {
+			case got := <-received:
+				if got != sent {
+					t.Fatalf("%s, %v came as %v", when, sent, got)
+				}
+			case <-time.After(time.Minute):
+				t.Fatalf("%s, %v never came", when, sent)
+			}
+		}
+	}
+	world := must(mpi.Open(nil))
+	raiseEach("after Open")
+	must(0, world.Close())
+	raiseEach("after Close")
 	fmt.Println(passed)
 }

@@ -57,9 +57,9 @@ type World struct {
 	rank, size int
 	built      atomic.Uint64 // collectives so far
 
-	// closing is held for reading by whoever uses the courier or its memory.
+	// closing is held for reading by whoever uses the communication thread or its memory.
 	closing sync.RWMutex
-	courier *courier // nil once closed
+	thread  *commThread // nil once closed
 }
 
 var opened atomic.Bool
@@ -80,11 +80,11 @@ func Open(o *Options) (*World, error) {
 		opened.Store(false)
 		return nil, fmt.Errorf("mpi.Open: %w", err)
 	}
-	c, err := startCourier(library, cmp.Or(o.Timeout, 10*time.Minute))
+	c, err := startThread(library, cmp.Or(o.Timeout, 10*time.Minute))
 	if err != nil {
 		return nil, fmt.Errorf("mpi.Open: %w", err)
 	}
-	w := &World{rank: c.rank, size: c.size, courier: c}
+	w := &World{rank: c.rank, size: c.size, thread: c}
 	if want := cmp.Or(o.Size, launchedSize(), w.size); want != w.size {
 		err := fmt.Errorf("mpi.Open: %w: %d were expected, but %v sees %d; does the launcher belong to that library?",
 			ErrMismatch, want, library, w.size)
@@ -119,8 +119,8 @@ func (w *World) Close() error {
 	}
 	w.closing.Lock()
 	defer w.closing.Unlock()
-	c := w.courier
-	if w.courier = nil; c == nil {
+	c := w.thread
+	if w.thread = nil; c == nil {
 		return nil
 	}
 	return c.stop()

@@ -26,7 +26,7 @@ func (w *World) AllReduce(x *graph.Node) *graph.Node {
 		return x
 	}
 	wire := wireType(x.DType())
-	c := &collective{world: w, name: "AllReduce", parcel: parcel{sum: wire}}
+	c := &collective{world: w, name: "AllReduce", request: request{sum: wire}}
 	return c.start(x.Cast(wire)).wait(wire, graphir.Node(x).Shape).Cast(x.DType())
 }
 
@@ -51,6 +51,6 @@ func (w *World) Broadcast(x *graph.Node, root int) *graph.Node {
 	case w == nil:
 		return x
 	}
-	c := &collective{world: w, name: fmt.Sprint("Broadcast from ", root), parcel: parcel{root: root}}
+	c := &collective{world: w, name: fmt.Sprint("Broadcast from ", root), request: request{root: root}}
 	return c.start(x).wait(x.DType(), graphir.Node(x).Shape)
 }

@@ -21,12 +21,12 @@ func (s *stopwatch) elapsed() time.Duration {
 	return s.total
 }
 
-func (c *courier) reportStall(place string) {
+func (c *commThread) reportStall(place string) {
 	fmt.Fprintf(os.Stderr, "tadpole/mpi: waited %v for the other ranks in %s; ending the job\n", c.timeout, place)
 }
 
 // exitAfterTimeout guards a call that cannot be polled. Launchers end a job when one rank fails.
-func (c *courier) exitAfterTimeout(function string) (stop func()) {
+func (c *commThread) exitAfterTimeout(function string) (stop func()) {
 	returned := make(chan struct{})
 	go func() {
 		for waited := (stopwatch{read: time.Now()}); waited.elapsed() <= c.timeout; {

@@ -26,13 +26,13 @@ func (w *World) Sync(ctx context.Context, rt *scheduler.Runtime) error {
 	if err != nil {
 		return err
 	}
-	err = w.use(func(via *courier) error {
+	err = w.use(func(thread *commThread) error {
 		for i, value := range values {
-			p := &parcel{title: fmt.Sprintf("Sync of variable %d of %d, %q,", i+1, len(vars), vars[i].Name())}
-			if err := via.post(p, []*tensor.Tensor{value}); err != nil {
+			r := &request{title: fmt.Sprintf("Sync of variable %d of %d, %q,", i+1, len(vars), vars[i].Name())}
+			if err := thread.post(r, []*tensor.Tensor{value}); err != nil {
 				return err
 			}
-			if err := via.collect(ctx, p, value); err != nil {
+			if err := thread.await(ctx, r, value); err != nil {
 				return err
 			}
 		}

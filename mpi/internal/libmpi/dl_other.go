@@ -16,3 +16,5 @@ func (*Library) unload() error { return nil }
 func (*Library) symbol(string) uintptr { return 0 }
 
 func call(uintptr, ...uintptr) int32 { panic("libmpi: a call into a library that cannot be loaded") }
+
+func saveSignalHandlers() (restore func()) { return func() {} }

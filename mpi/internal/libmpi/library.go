@@ -29,14 +29,21 @@ type Library struct {
 	testArgs []uintptr
 }
 
+// noSignalHandlers is the environment that keeps MPI's transports from taking SIGSEGV, SIGINT, SIGTERM and others,
+// to print backtraces. That is better than restoring Go's handlers afterwards, since MPI_Init may wait for long.
+var noSignalHandlers = map[string]string{
+	"UCX_ERROR_SIGNALS": "", "UCX_DEBUG_SIGNO": "0", // UCX
+	"IPATH_NO_BACKTRACE": "1", "HFI_NO_BACKTRACE": "1", // PSM and PSM2
+}
+
 // Load opens a library, and does not yet start MPI.
 func Load(path string) (*Library, error) {
-	// UCX, on which MPI libraries are often built, would otherwise take the signals that Go's runtime needs.
-	for name, value := range map[string]string{"UCX_ERROR_SIGNALS": "", "UCX_DEBUG_SIGNO": "0"} {
+	for name, value := range noSignalHandlers {
 		if err := os.Setenv(name, value); err != nil {
 			return nil, err
 		}
 	}
+	defer saveSignalHandlers()()
 	handle, err := dlopen(path)
 	if err != nil {
 		return nil, err
@@ -76,6 +83,7 @@ func (l *Library) check(function string, code int32) error {
 
 // Init starts MPI, and has it return errors instead of ending the process.
 func (l *Library) Init() (rank, size int, err error) {
+	defer saveSignalHandlers()()
 	if code := call(l.initThread, 0, 0, l.funneled, uintptr(unsafe.Pointer(&l.answer))); code != 0 {
 		return 0, 0, fmt.Errorf("MPI_Init_thread failed with code %d", code)
 	}
@@ -92,6 +100,7 @@ func (l *Library) Init() (rank, size int, err error) {
 
 // Finalize waits for the other ranks to call it, and ends MPI. No call may follow.
 func (l *Library) Finalize() error {
+	defer saveSignalHandlers()()
 	if code := call(l.finalize); code != 0 {
 		return fmt.Errorf("MPI_Finalize failed with code %d", code)
 	}

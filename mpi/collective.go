@@ -10,13 +10,13 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// A collective is two host calls. The first hands its operands to the courier, and the second waits for the
-// result, so that the steps between them overlap the exchange.
+// A collective is two host calls. The first posts its operands to the communication thread, and the second
+// waits for the result, so that the steps between them overlap the exchange.
 type collective struct {
 	world   *World
 	name    string
 	started *ir.Node
-	parcel
+	request
 }
 
 // start builds the first call, on operands that are sound.
@@ -38,19 +38,19 @@ func (c *collective) wait(t tensor.DType, shape []ir.Dim) *graph.Node {
 }
 
 func (c *collective) runStart(_ context.Context, _ *tensor.Tensor, args []*tensor.Tensor) error {
-	return c.world.use(func(via *courier) error { return via.post(&c.parcel, args) })
+	return c.world.use(func(thread *commThread) error { return thread.post(&c.request, args) })
 }
 
 func (c *collective) runWait(ctx context.Context, result *tensor.Tensor, _ []*tensor.Tensor) error {
-	return c.world.use(func(via *courier) error { return via.collect(ctx, &c.parcel, result) })
+	return c.world.use(func(thread *commThread) error { return thread.await(ctx, &c.request, result) })
 }
 
 // use keeps the world open while f runs.
-func (w *World) use(f func(*courier) error) error {
+func (w *World) use(f func(*commThread) error) error {
 	w.closing.RLock()
 	defer w.closing.RUnlock()
-	if w.courier == nil {
+	if w.thread == nil {
 		return ErrClosed
 	}
-	return f(w.courier)
+	return f(w.thread)
 }
