@@ -13,6 +13,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/rogpeppe/go-internal/robustio"
 )
 
 // Write has fill write a draft beside path, syncs it, renames it to path and syncs the folder.
@@ -41,10 +43,11 @@ func Write(path string, fill func(io.Writer) error) error {
 		err = closing
 	}
 	if err == nil {
-		err = os.Rename(draft.Name(), path)
+		// Windows refuses while a reader or a virus scanner has either file open, so this retries there.
+		err = robustio.Rename(draft.Name(), path)
 	}
 	if err != nil {
-		return errors.Join(withoutPath(err), os.Remove(draft.Name()))
+		return errors.Join(withoutPath(err), robustio.RemoveAll(draft.Name()))
 	}
 	if err := syncFolder(folder + "."); err != nil {
 		return fmt.Errorf("the file is written, but may not survive a power cut: %w", err)
