@@ -44,7 +44,8 @@ type blocking struct {
 	replicates bool
 }
 
-// chooseBlocking returns the least tile, and the axes along which it should not grow.
+// chooseBlocking returns the loop that the kernel's kind and TAD plan call for, with its least tile, and the axes along
+// which that should not grow. docs/plans.md describes each loop.
 func chooseBlocking(k *loop.Kernel, isa simd.ISA, tuning cpujob.Tuning) (b blocking, fixed []int) {
 	_, outer := k.AxesAt(loop.Outer)
 	b = blocking{
@@ -54,16 +55,14 @@ func chooseBlocking(k *loop.Kernel, isa simd.ISA, tuning cpujob.Tuning) (b block
 	}
 	switch {
 	case k.Lane < 0:
+	case k.Kind == loop.SmallArr2DX:
+		b.smallMatrix(k, isa)
 	case k.Vectors == loop.Across && k.Row >= 0:
 		fixed = b.products(k, isa)
 	case k.Vectors == loop.Across:
 		fixed = b.across(k, isa)
-	case k.Vectors == loop.Tiles && k.Axes[k.Lane].Level == loop.Outer && k.Axes[k.Lane].Len <= isa.Lanes()/2:
-		// Rows this short would leave most lanes empty, so vectors go down the columns and the stores are transposed.
-		b.block = block{lane: k.Row, row: k.Lane, unrolled: -1, vectors: 1, rows: k.Axes[k.Lane].Len, steps: 1}
-		b.tile[b.lane], b.tile[b.row] = isa.Lanes(), b.rows
 	case k.Vectors == loop.Tiles:
-		fixed = b.tiles(k)
+		fixed = b.tiles(k, isa)
 	default:
 		fixed = b.along(k, isa)
 	}
@@ -105,38 +104,75 @@ func accumulatorRegisters(reduce *loop.Value) int {
 
 func isIndex(reduce *loop.Value) bool { return reduce.Op.Row().Class == ir.IndexReduction }
 
+// smallMatrix takes as many columns at once as the registers hold. All of it is in the cache, and is one chunk.
+func (b *blocking) smallMatrix(k *loop.Kernel, isa simd.ISA) {
+	columns := k.Axes[b.lane].Len
+	b.vectors = grid.Even(grid.CeilDiv(columns, isa.Lanes()), isa.Registers()/2/max(heldRegisters(k), 1), 1)
+	b.tile[b.lane] = columns
+}
+
+// along blocks a loop whose vectors run along its last axis.
 func (b *blocking) along(k *loop.Kernel, isa simd.ISA) (fixed []int) {
-	if b.lane < len(b.tile) {
-		b.tile[b.lane] = 16 * isa.Lanes()
-	}
-	passes, _ := k.Passes()
-	if k.Row >= 0 && len(passes) == 1 && b.dotProducts(k, isa) {
+	if b.lane >= len(b.tile) {
+		b.alongTADs(k, isa)
 		return nil
 	}
-	if k.Row >= 0 && len(passes) <= 1 {
-		b.row, b.rows, b.vectors = k.Row, 4, max(b.vectors/2, 1)
-		if b.lane < len(b.tile) {
-			b.vectors = 1 // a gather
+	b.tile[b.lane] = 16 * isa.Lanes()
+	switch k.Kind {
+	case loop.Broadcast2D, loop.Broadcast3D, loop.Broadcast4D, loop.Broadcast5D:
+		if canReplicate(k, isa) {
+			return b.replicate(k, isa)
 		}
-		b.tile[b.row] = b.rows
+		b.shortRows(k, isa)
+	case loop.Rank2, loop.Rank3, loop.Rank4, loop.Rank5:
+		b.shortRows(k, isa)
+	case loop.Common:
+		b.vectors = min(b.vectors, 2) // gathers and deep nests run out of general registers before vector ones
+		if k.Row >= 0 {               // rows that share their indices
+			b.row, b.rows, b.vectors = k.Row, 4, 1
+			b.tile[b.row] = b.rows
+		}
+	default: // one axis, and nothing more to choose
 	}
-	if b.row < 0 && len(b.tile) > 0 && len(passes) == 1 && !storesInner(k) {
+	return nil
+}
+
+// alongTADs blocks a reduction whose vectors each lie within one TAD.
+func (b *blocking) alongTADs(k *loop.Kernel, isa simd.ISA) {
+	switch passes, _ := k.Passes(); {
+	case len(passes) > 1:
+	case k.Row >= 0:
+		if !b.dotProducts(k, isa) {
+			b.row, b.rows, b.vectors = k.Row, 4, max(b.vectors/2, 1)
+			b.tile[b.row] = b.rows
+		}
+	case k.Kind == loop.Common: // a gather's reads are scattered already
+	case len(b.tile) > 0 && !storesInner(k):
 		// Several TADs at once are several streams for the prefetchers, and have fewer vectors each to merge.
 		b.row = len(b.tile) - 1
-		b.rows = min(2*b.vectors, max(isa.Registers()/2/heldRegisters(k), b.vectors))
+		b.rows = min(2*b.vectors, max(isa.Registers()/2/max(heldRegisters(k), 1), b.vectors))
 		for b.rows > 1 && k.Axes[b.row].Len < 8*b.rows { // leave chunks to share out
 			b.rows /= 2
 		}
 		b.vectors = max(b.vectors/b.rows, 1)
 		b.tile[b.row] = b.rows
 	}
-	if b.replicates = canReplicate(k, isa); b.replicates {
-		last := len(k.Axes) - 1
-		rows := min(b.tuning.L1/8/k.Axes[last].Len, k.Axes[last-1].Len/4)
-		b.tile[last], b.tile[last-1] = k.Axes[last].Len, max(rows/isa.Lanes(), 1)*isa.Lanes()
-		return b.allAxes()
+}
+
+// shortRows takes several rows at once if one has too few vectors to hide latency.
+func (b *blocking) shortRows(k *loop.Kernel, isa simd.ISA) {
+	if rows := b.vectors / grid.CeilDiv(k.Axes[b.lane].Len, isa.Lanes()); b.lane > 0 && rows > 1 {
+		b.row, b.rows = b.lane-1, rows
+		b.tile[b.row] = rows
 	}
-	return fixed
+}
+
+// replicate takes enough rows that their elements fill whole vectors, and few enough that the copies stay in the cache.
+func (b *blocking) replicate(k *loop.Kernel, isa simd.ISA) (fixed []int) {
+	last := len(k.Axes) - 1
+	rows := min(b.tuning.L1/8/k.Axes[last].Len, k.Axes[last-1].Len/4)
+	b.replicates, b.tile[last], b.tile[last-1] = true, k.Axes[last].Len, max(rows/isa.Lanes(), 1)*isa.Lanes()
+	return b.allAxes()
 }
 
 func storesInner(k *loop.Kernel) bool {
@@ -147,7 +183,7 @@ func storesInner(k *loop.Kernel) bool {
 // keep it from merging with the axis before.
 func canReplicate(k *loop.Kernel, isa simd.ISA) bool {
 	last := len(k.Axes) - 1
-	if last < 1 || k.Axes[last].Level != loop.Outer || k.Axes[last-1].Len < 16*isa.Lanes() {
+	if k.Axes[last-1].Len < 16*isa.Lanes() {
 		return false
 	}
 	if length := k.Axes[last].Len; length >= 8*isa.Lanes() || length%isa.Lanes() == 0 {
@@ -156,8 +192,6 @@ func canReplicate(k *loop.Kernel, isa simd.ISA) bool {
 	repeated := 0
 	for _, v := range k.Values {
 		switch strides := v.At.Strides; {
-		case v.Gathers != nil:
-			return false
 		case strides == nil || strides[last-1] == strides[last]*k.Axes[last].Len:
 		case v.Form == loop.Load && strides[last-1] == 0:
 			repeated++
@@ -169,7 +203,13 @@ func canReplicate(k *loop.Kernel, isa simd.ISA) bool {
 }
 
 // tiles makes chunks that are long enough both ways to read whole cache lines and runs of them.
-func (b *blocking) tiles(k *loop.Kernel) (fixed []int) {
+func (b *blocking) tiles(k *loop.Kernel, isa simd.ISA) (fixed []int) {
+	if b.lane < len(b.tile) && k.Axes[b.lane].Len <= isa.Lanes()/2 {
+		// Rows this short would leave most lanes empty, so vectors go down the columns and the stores are transposed.
+		b.block = block{lane: k.Row, row: k.Lane, unrolled: -1, vectors: 1, rows: k.Axes[k.Lane].Len, steps: 1}
+		b.tile[b.lane], b.tile[b.row] = isa.Lanes(), b.rows
+		return nil
+	}
 	const run = 256
 	width := k.Points(loop.Inner)
 	if b.lane < len(b.tile) {
@@ -203,10 +243,7 @@ func (b *blocking) across(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 		}
 		return nil
 	}
-	if b.lane > 0 && k.Axes[b.lane].Len <= width/2 { // too few lanes to hide latency: take several rows
-		b.row, b.rows = b.lane-1, b.vectors/grid.CeilDiv(k.Axes[b.lane].Len, isa.Lanes())
-		b.tile[b.row] = b.rows
-	}
+	b.shortRows(k, isa)
 
 	const rowsAtOnce = 8 // as many streams as prefetchers follow well
 	passes, _ := k.Passes()

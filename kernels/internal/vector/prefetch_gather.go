@@ -18,6 +18,9 @@ type lookahead struct {
 // planLookahead picks the gathers of rows from tables too large for the cache, whose indices lie in memory.
 func (c *compiler) planLookahead(k *loop.Kernel) {
 	const inFlight = 2048 // bytes
+	if k.Kind != loop.Common {
+		return
+	}
 	for _, v := range k.Values {
 		if len(v.Gathers) != 1 || v.Args[0].Varies.Has(c.lane) || c.lane < 0 || v.At.Strides[c.lane] != 1 {
 			continue
