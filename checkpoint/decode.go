@@ -61,7 +61,7 @@ func (d *decoder) node(o *object) (*ir.Node, error) {
 	if o.has("name") {
 		name = take[string](o, "name")
 	}
-	d.graph.Origin = d.site(o)
+	d.graph.Origin = d.site(o, n)
 	if op == ir.Var {
 		n.Args = []*ir.Node{d.graph.Add(&ir.Node{Op: ir.Const, Value: d.tensorNamed(o, name)})}
 	} else if op.Row().Arity != 0 {
@@ -79,7 +79,8 @@ func (d *decoder) node(o *object) (*ir.Node, error) {
 	return n, nil
 }
 
-func (d *decoder) site(o *object) *ir.Site {
+// site returns n's site, and gives n the composite that is stored there.
+func (d *decoder) site(o *object, n *ir.Node) *ir.Site {
 	if !o.has("site") {
 		return &ir.Site{}
 	}
@@ -87,6 +88,9 @@ func (d *decoder) site(o *object) *ir.Site {
 	if at < 0 || at >= len(d.sites) {
 		o.fail(ErrCorrupt, "there is no site %d", at)
 		return &ir.Site{}
+	}
+	if text := d.sites[at].Composite; text != nil && n.Op == ir.Identity {
+		n.Composite, d.sites[at].Composite = d.composite(o, text), nil
 	}
 	return &ir.Site{Source: d.sites[at].Source, Called: d.sites[at].Called, Scope: d.sites[at].Scope}
 }
@@ -138,6 +142,14 @@ func (d *decoder) attributes(o *object, n *ir.Node) {
 		if n.Step = -1; take[bool](o, "largest") {
 			n.Step = 1
 		}
+	case ir.Conv:
+		n.Window = takeWindow(o)
+	case ir.ConvTranspose, ir.ConvKernel:
+		n.Window, n.Shape = takeWindow(o), d.takeShape(o)
+	case ir.Unfold:
+		n.Window, n.Axes = takeWindow(o), take[[]int](o, "axes")
+	case ir.Fold:
+		n.Window, n.Axes, n.Shape = takeWindow(o), take[[]int](o, "axes"), d.takeShape(o)
 	case ir.Identity:
 		if o.has("gradient") {
 			mark := parseObject(take[json.RawMessage](o, "gradient"))

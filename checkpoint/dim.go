@@ -34,8 +34,10 @@ func (d *decoder) takeDim(o *object, key string) ir.Dim {
 	return d.dim(o, take[json.RawMessage](o, key))
 }
 
-func (d *decoder) takeShape(o *object) (shape []ir.Dim) {
-	stored := take[[]json.RawMessage](o, "shape")
+func (d *decoder) takeShape(o *object) []ir.Dim { return d.takeDims(o, "shape") }
+
+func (d *decoder) takeDims(o *object, key string) (shape []ir.Dim) {
+	stored := take[[]json.RawMessage](o, key)
 	if len(stored) > ir.MaxRank {
 		o.fail(ErrCorrupt, "rank %d is over the limit of %d", len(stored), ir.MaxRank)
 		return nil

@@ -28,6 +28,8 @@ type storedSite struct {
 	Source string `json:"source,omitempty"`
 	Called string `json:"called,omitempty"`
 	Scope  string `json:"scope,omitempty"`
+	// Composite belongs to the one Identity that has this site.
+	Composite json.RawMessage `json:"composite,omitempty"`
 }
 
 // An encoder gives a graph its stored form: its text, and the constants and variables whose values go beside it.
@@ -107,13 +109,17 @@ func checkName(n *ir.Node) error {
 
 // references returns the nodes that n's stored form mentions. A variable's value stands in for its initial one.
 func references(n *ir.Node) []*ir.Node {
-	switch {
-	case n.Op == ir.Var:
+	if n.Op == ir.Var {
 		return nil
-	case n.Gradient != nil:
-		return slices.Concat(n.Args, n.Gradient.Of)
 	}
-	return n.Args
+	nodes := n.Args
+	if n.Gradient != nil {
+		nodes = slices.Concat(nodes, n.Gradient.Of)
+	}
+	if n.Composite != nil {
+		nodes = slices.Concat(nodes, n.Composite.Operands)
+	}
+	return nodes
 }
 
 // nodesToKeep returns the nodes that a name or a Func leads to, in their order, on which plans depend.
@@ -167,7 +173,7 @@ func (e *encoder) positions(nodes []*ir.Node) []int {
 
 func (e *encoder) node(n *ir.Node) members {
 	m := e.attributes(n)
-	m["op"], m["site"] = n.Op.String(), e.site(n.Site())
+	m["op"], m["site"] = n.Op.String(), e.site(n)
 	if name := n.Name(); name != "" {
 		m["name"] = name
 	}
@@ -179,7 +185,11 @@ func (e *encoder) node(n *ir.Node) members {
 	return m
 }
 
-func (e *encoder) site(s ir.Site) int {
+func (e *encoder) site(n *ir.Node) int {
+	if n.Composite != nil {
+		return e.compositeSite(n)
+	}
+	s := n.Site()
 	at, known := e.siteAt[s]
 	if !known {
 		at, e.siteAt[s] = len(e.sites), len(e.sites)
@@ -211,6 +221,14 @@ func (e *encoder) attributes(n *ir.Node) members {
 		return members{"axis": n.Axes[0], "length": encodeDim(n.Shape[n.Axes[0]]), "start": encodeDim(n.Dims[0]), "step": n.Step}
 	case ir.TopK:
 		return members{"axis": n.Axes[0], "length": encodeDim(n.Shape[n.Axes[0]]), "largest": n.Step >= 0}
+	case ir.Conv:
+		return members{"window": encodeWindow(n.Window)}
+	case ir.ConvTranspose, ir.ConvKernel:
+		return members{"window": encodeWindow(n.Window), "shape": encodeShape(n.Shape)}
+	case ir.Unfold:
+		return members{"window": encodeWindow(n.Window), "axes": n.Axes}
+	case ir.Fold:
+		return members{"window": encodeWindow(n.Window), "axes": n.Axes, "shape": encodeShape(n.Shape)}
 	case ir.Identity:
 		if mark := n.Gradient; mark != nil {
 			return members{

@@ -2,6 +2,7 @@ package graph_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -172,6 +173,7 @@ func TestEveryDifferentiablePrimitiveIsDrawn(t *testing.T) {
 
 func differentiable() map[string]func(*draw) node {
 	cases := structuralCases()
+	maps.Copy(cases, windowCases())
 	for name, op := range edgeUnary {
 		cases[name] = func(d *draw) node { return op(d.signed(d.shape(0)...)) }
 	}

@@ -44,7 +44,7 @@ func buildingMistakes() []mistake {
 	)
 	shape, dtype, axis, index, value, name := graph.ErrShape, graph.ErrDType, graph.ErrAxis, graph.ErrIndex, graph.ErrValue, graph.ErrName
 	first := func(n, _ node) node { return n }
-	return []mistake{
+	return append(windowMistakes(), []mistake{
 		{"Add", shape, xy, func() node { return x.Add(y) }},
 		{"Sub", shape, xy, func() node { return x.Sub(y) }},
 		{"Mul", shape, xy, func() node { return x.Mul(y) }},
@@ -198,7 +198,7 @@ func buildingMistakes() []mistake {
 		{"GlorotUniform", shape, "two or more dims", func() node { return key.GlorotUniform(f32, 3) }},
 		{"HeNormal", dtype, "bool", func() node { return key.HeNormal(tensor.Bool, 3, 3) }},
 		{"LeCunNormal", shape, "two or more dims", func() node { return key.LeCunNormal(f32) }},
-	}
+	}...)
 }
 
 func TestErrorsNameTheOpItsOperandsAndTheLine(t *testing.T) {
@@ -282,6 +282,7 @@ func TestNoArgumentsCauseAPanic(t *testing.T) {
 	nodes := []any{
 		node(nil), new(graph.Node), x.Sum(9), graph.New().Int(1), x, g.Scalar(0.5), g.Int(-3).BroadcastTo(2),
 		g.Iota(2), g.Ones(tensor.Bool, 0), g.Ones(tensor.Float16, slices.Repeat([]int{1}, 32)), g.Ones(tensor.Uint8),
+		x.Unsqueeze(0),
 	}
 	ints := []any{0, -1, 1, math.MaxInt, math.MinInt}
 	choices := map[reflect.Type][]any{
@@ -297,6 +298,10 @@ func TestNoArgumentsCauseAPanic(t *testing.T) {
 		reflect.TypeFor[float64]():                 {0.5, nan, -inf},
 		reflect.TypeFor[string]():                  {"", "%d"},
 		reflect.TypeFor[any]():                     append([]any{"n", "", 1.5, x.Dim(0).Mul(-1), x.Dim(5), []int(nil), x}, ints...),
+		reflect.TypeFor[[]int]():                   {[]int(nil), []int{1}, []int{math.MaxInt}, []int{-1}},
+		reflect.TypeFor[*graph.ConvOptions]():      {(*graph.ConvOptions)(nil), &graph.ConvOptions{Same: true, Groups: math.MaxInt}},
+		reflect.TypeFor[*graph.PoolOptions]():      {(*graph.PoolOptions)(nil), &graph.PoolOptions{Pads: []int{0, 1, 2}, CeilMode: true}},
+		reflect.TypeFor[*graph.ResizeOptions]():    {(*graph.ResizeOptions)(nil), &graph.ResizeOptions{Mode: graph.Cubic, Antialias: true}},
 		reflect.TypeFor[func()]():                  {(func())(nil)},
 		reflect.TypeFor[func(node, node) []node](): {func(_, _ node) []node { return nil }},
 	}

@@ -66,6 +66,7 @@ var gradientRules = [ir.NumOps]gradientRule{
 	ir.Transpose: func(s step) *Node { return s.dy.Transpose(sortingOrder(s.axes())...) },
 	ir.Broadcast: passOn,
 	ir.Slice:     unslice,
+	ir.Unfold:    foldBack,
 
 	ir.Sum:  func(s step) *Node { return s.kept(s.dy).broadcast(s.x().shape()) },
 	ir.Prod: productOfOthers,
@@ -79,6 +80,17 @@ var gradientRules = [ir.NumOps]gradientRule{
 	ir.ScatterAddAlong: gatherBack(ir.TakeAlong),
 	ir.MatMul:          pair(func(s step) *Node { return s.dy.MatMul(s.other().transposed()) }, matMulByRight),
 	ir.Host:            refuse,
+
+	ir.Fold: unfoldBack,
+	ir.Conv: pair(
+		func(s step) *Node { return s.convInput(s.dy, s.other()) },
+		func(s step) *Node { return s.convKernel(s.other(), s.dy) }),
+	ir.ConvTranspose: pair(
+		func(s step) *Node { return s.convOutput(s.dy, s.other()) },
+		func(s step) *Node { return s.convKernel(s.dy, s.other()) }),
+	ir.ConvKernel: pair(
+		func(s step) *Node { return s.convInput(s.other(), s.dy) },
+		func(s step) *Node { return s.convOutput(s.other(), s.dy) }),
 }
 
 func passOn(s step) *Node { return s.dy }
@@ -261,6 +273,8 @@ func markedPart(y, dy *Node, source int) *Node {
 		return dy.Mul(x.Exp())
 	case mark.Rule == ruleSoftplus:
 		return dy.Mul(x.Sigmoid())
+	case mark.Rule == ruleFirstMax:
+		return toFirstMax(x, dy, mark.Axes)
 	case mark.Rule == ruleSoftmax:
 		return y.Mul(dy.Sub(dy.Mul(y).keptSum(mark.Axes)))
 	case mark.Rule == ruleLogSoftmax:

@@ -52,3 +52,52 @@ func (x *Node) pad(axis int, before, after ir.Dim, fill *Node) *Node {
 	margin := func(length ir.Dim) *Node { return fill.broadcast(ir.Replace(x.shape(), axis, length)) }
 	return Concat(axis, margin(before), x, margin(after))
 }
+
+// PadReflect is like [Node.Pad], but mirrors x about its first and last positions: a b c becomes c b a b c b a.
+// Pads longer than the axis go on bouncing between its ends.
+func (x *Node) PadReflect(axis int, before, after any) *Node {
+	return x.padFromWithin("PadReflect", axis, before, after)
+}
+
+// PadEdge is like [Node.Pad], but repeats the first and last positions of x: a b c becomes a a a b c c c.
+func (x *Node) PadEdge(axis int, before, after any) *Node {
+	return x.padFromWithin("PadEdge", axis, before, after)
+}
+
+// PadWrap is like [Node.Pad], but goes round the axis as a circle: a b c becomes b c a b c a b.
+func (x *Node) PadWrap(axis int, before, after any) *Node {
+	return x.padFromWithin("PadWrap", axis, before, after)
+}
+
+func (x *Node) padFromWithin(name string, axis int, before, after any) *Node {
+	axis, failed := x.axis(axis)
+	if failed != nil {
+		return failed
+	}
+	g := x.Graph()
+	return Compose(&ir.Composite{
+		Name: name, Operands: records(x), Axes: []int{axis}, Before: []ir.Dim{g.dim(before)}, After: []ir.Dim{g.dim(after)},
+	})
+}
+
+// padBy returns the decomposition of a pad, given the map from any position to one within a positive length.
+func padBy(within func(positions, length *Node) *Node) func(*Node, *ir.Composite) *Node {
+	return func(x *Node, c *ir.Composite) *Node {
+		g, shape := x.Graph(), x.shape()
+		for i, axis := range c.Axes {
+			positions := g.Iota(wrapDim(shape[axis].Add(c.Before[i]).Add(c.After[i]))).Sub(g.DimValue(wrapDim(c.Before[i])))
+			x = x.Take(within(positions, g.DimValue(wrapDim(shape[axis].Max(ir.Fixed(1))))), axis)
+		}
+		return x
+	}
+}
+
+func clamped(positions, length *Node) *Node {
+	return positions.Minimum(length.Sub(length.integer(1))).Maximum(length.integer(0))
+}
+
+func reflected(positions, length *Node) *Node {
+	period := length.Add(length).Sub(length.integer(2)).Maximum(length.integer(1))
+	phase := positions.Mod(period)
+	return phase.Minimum(period.Sub(phase))
+}

@@ -13,6 +13,7 @@ const (
 	ruleSoftmax      = "Softmax"
 	ruleLogSoftmax   = "LogSoftmax"
 	ruleCrossEntropy = "CrossEntropy"
+	ruleFirstMax     = "FirstMax"
 	ruleCumSum       = "CumSum"
 )
 

@@ -67,6 +67,9 @@ func (l *lowering) lowerNode(n *ir.Node) *term {
 	case n.Op == ir.Var:
 		l.variables = append(l.variables, n)
 		return l.leaf(plan.Buffer{Home: plan.Variable, Slot: len(l.variables) - 1}, dims)
+	case n.Window != nil:
+		l.err = l.shapes.Errorf(n, ir.ErrValue, "the planner has no loops for windows")
+		return nil
 	case array.Count(dims) == 0:
 		return l.literal(n.Type, 0, dims)
 	}

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -36,12 +37,16 @@ func (n *Node) Errorf(sentinel error, format string, args ...any) error {
 }
 
 func (n *Node) errorf(describe func(*Node) string, sentinel error, format string, args []any) error {
-	what := n.Op.String()
+	op, operands := n.Op.String(), n.Args
+	if c := cmp.Or(n.partOf, n.Composite); c != nil {
+		op, operands = c.Name, c.Operands
+	}
+	what := op
 	if name := n.Name(); name != "" {
 		what += fmt.Sprintf(" %q", name)
 	}
-	what += listOperands(n.Args, describe)
-	if called := n.site.Called; called != "" && called != n.Op.String() {
+	what += listOperands(operands, describe)
+	if called := n.site.Called; called != "" && called != op {
 		what = called + ": " + what
 	}
 	return n.site.errorf(what, sentinel, format, args)

@@ -18,7 +18,8 @@ type Graph struct {
 	Scope  string
 	Origin *Site
 
-	dims map[string]Dim
+	dims      map[string]Dim
+	composing *Composite
 
 	mu    sync.RWMutex
 	nodes []*Node
@@ -83,6 +84,9 @@ func (g *Graph) AddNamed(name string, n *Node) *Node { return g.add(name, n, g.s
 
 func (g *Graph) add(name string, n *Node, site Site) *Node {
 	n.ID, n.Graph, n.site = -1, g, site
+	if g != nil {
+		n.partOf = g.composing
+	}
 	if name != "" {
 		n.name.Store(new(name))
 	}

@@ -24,14 +24,17 @@ type Node struct {
 	Args  []*Node
 
 	// Attributes; the list of ops says which an op reads. Axes are never negative.
-	Axes  []int
-	Dims  []Dim
-	Step  int
-	Value *tensor.Tensor
-	Call  *HostCall
+	Axes   []int
+	Dims   []Dim
+	Step   int
+	Value  *tensor.Tensor
+	Call   *HostCall
+	Window *Window
 
 	// Gradient, on an Identity, replaces the way that gradients pass through it.
 	Gradient *Gradient
+	// Composite, on an Identity, is the op that its operand is the decomposition of.
+	Composite *Composite
 	// Untyped is set on the nodes whose Type is 0. No typed node has one as an operand.
 	Untyped *Untyped
 
@@ -40,8 +43,9 @@ type Node struct {
 
 	name   atomic.Pointer[string]
 	site   Site
-	checks []check // what the shape rule could not decide while building
-	fed    bool    // whether the value or the shape depends on a feed
+	partOf *Composite // what an error names in place of the node, unless nil
+	checks []check    // what the shape rule could not decide while building
+	fed    bool       // whether the value or the shape depends on a feed
 }
 
 // Name returns the node's name with its scope, or "". It is safe while another goroutine builds.
@@ -57,7 +61,7 @@ func (n *Node) Label() string {
 	if name := n.Name(); name != "" {
 		return name
 	}
-	return n.Op.String() + "#" + strconv.Itoa(n.ID)
+	return n.OpName() + "#" + strconv.Itoa(n.ID)
 }
 
 // ScalarText returns the value of a Const that has no axes.

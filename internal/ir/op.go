@@ -67,6 +67,7 @@ const (
 	Transpose // axis i of the result is axis Axes[i]
 	Broadcast // to Shape, by NumPy's rule
 	Slice     // Shape[Axes[0]] elements along Axes[0], from Dims[0], Step apart
+	Unfold    // the Windows along Axes, which ascend: each of those axes numbers windows, and their taps are new last axes
 
 	Sum // reductions drop Axes, which ascend; no Axes reduces nothing
 	Prod
@@ -88,6 +89,15 @@ const (
 	Concat          // along Axes[0]
 	MatMul          // operands of rank 2 or more, whose leading axes broadcast
 	Host            // Call
+
+	// A convolution's input is [N, in, spatial...], its kernel [out, in/groups, spatial...] and its output
+	// [N, out, spatial...]. Each op makes one of the three from the other two, by Window and with no pads.
+	// Where Shape or the input is longer than the windows reach, the rest is zero or is not read.
+
+	Conv          // input, kernel
+	ConvTranspose // output, kernel, to Shape: y[i*stride + t*dilation] += x[i] * w[t]
+	ConvKernel    // input, output, to Shape: Conv's gradient by its kernel
+	Fold          // to Shape: adds each element where an Unfold with the same Axes and Window would have read it
 
 	NumOps
 )
@@ -193,6 +203,7 @@ var table = [NumOps]Row{
 	Transpose: row("Transpose", View, 1, AllTypes, 0),
 	Broadcast: row("Broadcast", View, 1, AllTypes, 0),
 	Slice:     row("Slice", View, 1, AllTypes, 0),
+	Unfold:    row("Unfold", View, 1, AllTypes, 0),
 
 	Sum:        row("Sum", Reduction, 1, Numbers, 1),
 	Prod:       row("Prod", Reduction, 1, Numbers, 1),
@@ -214,6 +225,11 @@ var table = [NumOps]Row{
 	Concat:          row("Concat", Structural, Variadic, AllTypes, 0),
 	MatMul:          row("MatMul", Structural, 2, Numbers, 1),
 	Host:            row("Host", Structural, Variadic, AllTypes, 0),
+
+	Conv:          row("Conv", Structural, 2, Numbers, 1),
+	ConvTranspose: row("ConvTranspose", Structural, 2, Numbers, 1),
+	ConvKernel:    row("ConvKernel", Structural, 2, Numbers, 1),
+	Fold:          row("Fold", Structural, 1, Numbers, 1),
 }
 
 // Row returns the op's row of the table.

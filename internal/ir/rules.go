@@ -35,6 +35,11 @@ var rules = [NumOps]rule{
 	Concat:          (*checker).concat,
 	MatMul:          (*checker).matMul,
 	Host:            (*checker).host,
+	Unfold:          (*checker).unfold,
+	Fold:            (*checker).fold,
+	Conv:            (*checker).conv,
+	ConvTranspose:   (*checker).convTranspose,
+	ConvKernel:      (*checker).convKernel,
 }
 
 func ruleOf(op Op) rule {
@@ -113,6 +118,9 @@ func (c *checker) elementwise() {
 
 func (c *checker) identity() {
 	c.elementwise()
+	if c.Composite != nil && c.err == nil {
+		c.composite()
+	}
 	if c.Gradient == nil || c.err != nil {
 		return
 	}

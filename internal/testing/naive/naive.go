@@ -118,6 +118,8 @@ func (e *evaluator) view(n *ir.Node, x *Value) *Value {
 		return transpose(x, n.Axes)
 	case ir.Broadcast:
 		return broadcast(x, e.shapes.Of(n))
+	case ir.Unfold:
+		return unfold(x, n.Axes, n.Window)
 	case ir.Slice:
 		axis := n.Axes[0]
 		return slice(x, axis, e.shapes.Eval(n.Dims[0]), e.shapes.Of(n)[axis], n.Step)
@@ -144,6 +146,14 @@ func (e *evaluator) structural(n *ir.Node, args []*Value) (*Value, error) {
 		return topK(args[0], n.Axes[0], e.shapes.Of(n)[n.Axes[0]], n.Step < 0), nil
 	case ir.Concat:
 		return concat(args, n.Axes[0]), nil
+	case ir.Fold:
+		return fold(args[0], n.Axes, n.Window, e.shapes.Of(n)), nil
+	case ir.Conv:
+		return conv(args[0], args[1], n.Window), nil
+	case ir.ConvTranspose:
+		return convTranspose(args[0], args[1], n.Window, e.shapes.Of(n)), nil
+	case ir.ConvKernel:
+		return convKernel(args[0], args[1], n.Window, e.shapes.Of(n)), nil
 	case ir.MatMul:
 		return matMul(args[0], args[1]), nil
 	default:
