@@ -137,6 +137,8 @@ func (d *decoder) attributes(o *object, n *ir.Node) {
 	case ir.Slice:
 		d.resize(o, n)
 		n.Dims, n.Step = []ir.Dim{d.takeDim(o, "start")}, take[int](o, "step")
+	case ir.Cumulative:
+		n.Axes, n.Combine = []int{take[int](o, "axis")}, takeReduction(o, "combine")
 	case ir.TopK:
 		d.resize(o, n)
 		if n.Step = -1; take[bool](o, "largest") {
@@ -172,6 +174,15 @@ func (d *decoder) resize(o *object, n *ir.Node) {
 		return
 	}
 	n.Axes, n.Shape = []int{axis}, ir.Replace(n.Args[0].Shape, axis, length)
+}
+
+func takeReduction(o *object, member string) ir.Op {
+	name := take[string](o, member)
+	op, known := ir.OpNamed(name)
+	if !known || op.Row().Class != ir.Reduction {
+		o.fail(ErrVersion, "the reduction %.40q is unknown", name)
+	}
+	return op
 }
 
 func takeDType(o *object) tensor.DType {

@@ -219,6 +219,8 @@ func (e *encoder) attributes(n *ir.Node) members {
 		return members{"axis": n.Axes[0]}
 	case ir.Slice:
 		return members{"axis": n.Axes[0], "length": encodeDim(n.Shape[n.Axes[0]]), "start": encodeDim(n.Dims[0]), "step": n.Step}
+	case ir.Cumulative:
+		return members{"axis": n.Axes[0], "combine": n.Combine.String()}
 	case ir.TopK:
 		return members{"axis": n.Axes[0], "length": encodeDim(n.Shape[n.Axes[0]]), "largest": n.Step >= 0}
 	case ir.Conv:

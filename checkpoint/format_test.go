@@ -139,7 +139,7 @@ func TestTheFormatKnowsEveryFieldOfANode(t *testing.T) {
 			}
 		}
 	}
-	const known = "ID Graph Op Type Shape Args Axes Dims Step Value Call Window Gradient Composite Untyped Err Rule Of Axes Custom Outputs Updates"
+	const known = "ID Graph Op Type Shape Args Axes Dims Step Value Call Window Combine Gradient Composite Untyped Err Rule Of Axes Custom Outputs Updates"
 	if got := strings.Join(fields, " "); got != known {
 		t.Errorf("the fields are %s.\nStore any new one that bears on results, then list it here.", got)
 	}
@@ -169,7 +169,7 @@ func listing(f graph.Func) string {
 	var text strings.Builder
 	for i, n := range ir.Needed(record) {
 		position[n] = i
-		fmt.Fprintln(&text, i, n.Op, n.Name(), n.Describe(), n.Axes, n.Dims, n.Step, n.Site())
+		fmt.Fprintln(&text, i, n.Op, n.Name(), n.Describe(), n.Axes, n.Dims, n.Step, n.Combine, n.Site())
 		if n.Op == ir.Var {
 			continue
 		}

@@ -1,59 +1,60 @@
 package graph
 
-import "github.com/tadpole/tadpole/internal/ir"
-
-// An axis is cut into blocks, and so are the blocks' totals. A named length is not known while building,
-// so the depth is fixed. What remains then is summed whole, which keeps the work linear up to 2^36 elements.
-const (
-	cumSumBlock = 16
-	cumSumDepth = 4
+import (
+	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/tensor"
 )
 
 // CumSum returns the running sums along an axis: position i holds the sum of positions 0 to i. Integers wrap.
-// Floats are added in blocks, so a sum may differ in its last bits from the one before it plus an element.
+// The sums of values that are not negative never fall, so they can be searched. Float32 values and halves are added
+// in Float64 on the CPU, and in blocks on a GPU, so a sum may differ in its last bits from the one before it plus an element.
 func (x *Node) CumSum(axis int) *Node {
 	axis, failed := x.axis(axis)
 	if failed != nil {
 		return failed
 	}
-	sums := func(x *Node) *Node {
-		return x.runningSums(axis, (*Node).LessEqual, cumSumDepth).marked(ruleCumSum, []int{axis}, x)
+	if !ir.Numbers.Has(x.DType()) {
+		return x.fail(ErrDType, "it takes typed numbers; use Cast")
 	}
-	switch t := x.DType(); {
-	case ir.Floats.Has(t):
-		return x.inFloats(sums)
-	case ir.Integers.Has(t):
-		return sums(x)
-	}
-	return x.fail(ErrDType, "it takes typed numbers; use Cast")
+	return x.cumulative(ir.Sum, axis)
 }
 
-// runningSums gives position i the sum of the positions j for which counts(j, i), which is Less or LessEqual.
-func (x *Node) runningSums(axis int, counts func(j, i *Node) *Node, depth int) *Node {
+// cumulative gives position i the reduction of positions 0 to i.
+func (x *Node) cumulative(combine ir.Op, axis int) *Node {
+	return build(&ir.Node{Op: ir.Cumulative, Combine: combine, Axes: []int{axis}}, x)
+}
+
+// sumsToEnd gives position i the sum of the positions from i on.
+func (x *Node) sumsToEnd(axis int) *Node { return x.Step(axis, -1).CumSum(axis).Step(axis, -1) }
+
+// productsBefore gives position i the product of the positions before i.
+func (x *Node) productsBefore(axis int) *Node {
 	if x.Err() != nil {
 		return x
 	}
-	zero, block, length := ir.Fixed(0), ir.Fixed(cumSumBlock), x.shape()[axis]
-	if n, static := length.Static(); depth == 0 || static && n <= cumSumBlock {
-		return x.maskedSums(axis, counts)
-	}
-	blockCount, width := length.Add(ir.Fixed(cumSumBlock-1)).Div(block), length.Min(block)
-	padded := x
-	if spare := blockCount.Mul(width).Sub(length); !spare.Is(0) {
-		padded = x.pad(axis, zero, spare, x.integer(0))
-	}
-	blocks := padded.reshape(ir.Replace(x.shape(), axis, blockCount, width))
-	earlier := blocks.Sum(axis+1).runningSums(axis, (*Node).Less, depth-1)
-	sums := blocks.maskedSums(axis+1, counts).Add(earlier.Unsqueeze(axis + 1))
-	return sums.reshape(padded.shape()).slice(axis, zero, length, 1)
+	first := x.integer(1).Cast(x.DType()).broadcast(ir.Replace(x.shape(), axis, ir.Fixed(1)))
+	return Concat(axis, first, x).slice(axis, ir.Fixed(0), x.shape()[axis], 1).cumulative(ir.Prod, axis)
 }
 
-// maskedSums is runningSums in quadratic time. A product with a triangle would spread a NaN or an infinity backwards.
-func (x *Node) maskedSums(axis int, counts func(j, i *Node) *Node) *Node {
-	if x.Err() != nil {
-		return x
+// cumulativeGradient is the gradient rule of ir.Cumulative.
+func cumulativeGradient(s step) *Node {
+	x, axis, zero := s.x(), s.axes()[0], s.num(0)
+	switch s.y.record().Combine {
+	case ir.Sum:
+		return s.dy.sumsToEnd(axis)
+	case ir.Prod:
+		// Up to a TAD's first zero, dividing a product by an element leaves the other factors. That zero needs the
+		// products without it, and the elements after it change nothing.
+		isZero := x.Equal(zero)
+		zeros := isZero.Cast(tensor.Int64).CumSum(axis)
+		isFirstZero := isZero.And(zeros.Equal(s.num(1)))
+		withoutIt := isFirstZero.Where(s.num(1), x)
+		atZero := s.dy.Mul(withoutIt.cumulative(ir.Prod, axis)).sumsToEnd(axis)
+		return isFirstZero.Where(atZero, s.dy.Mul(s.y).sumsToEnd(axis).DivOrZero(x))
+	default:
+		// As in PyTorch, each running extreme comes from the last element that equals it.
+		positions := x.Graph().Iota(x.Dim(axis)).Along(x, axis)
+		sources := x.Equal(s.y).Or(x.IsNaN()).Where(positions, zero).cumulative(ir.Max, axis)
+		return x.zeros(x.shape()).ScatterAddAlong(sources, s.dy, axis)
 	}
-	positions := x.Graph().Iota(wrapDim(x.shape()[axis]))
-	rows, columns := x.Unsqueeze(axis+1), x.Unsqueeze(axis)
-	return counts(positions.Along(rows, axis), positions.Along(columns, axis+1)).Where(rows, x.integer(0)).Sum(axis)
 }

@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -46,18 +47,40 @@ func TestCumSumAtTheEdges(t *testing.T) {
 	prints(t, constant(g, []float64{1, inf, 2, nan, 3}).Pad(0, 20, 20, g.Int(1)).CumSum(0).Slice(0, 19, 25), "float64[6] [20 21 +Inf +Inf NaN NaN]")
 	prints(t, g.Ones(tensor.Float16, 3000).CumSum(0).Max(), "float16[] 3000")
 	fails(t, g.Ones(f32).CumSum(0).Err(), graph.ErrAxis)
-	fails(t, g.Ones(f32, slices.Repeat([]int{1}, 32)).CumSum(0).Err(), graph.ErrShape, "rank")
+	prints(t, g.Ones(f32, slices.Repeat([]int{1}, 31), 3).CumSum(-1).Sum(), "float32[] 6")
 	fails(t, node(nil).CumSum(0).Err(), graph.ErrNode)
 }
 
-func TestCumSumStoresNoMaskedCopies(t *testing.T) {
-	const n = 1<<18 + 3
-	x := graph.New().Input("x", f32, "n")
-	rt := scheduler.New(x.Graph(), &scheduler.Options{MemoryLimit: 8 * n * 4})
-	for _, y := range []node{x.CumSum(0), graph.Grad(x.CumSum(0).Square().Sum(), x)[0]} {
-		if _, err := rt.Eval(t.Context(), y, x.From(tensor.Of(make([]float32, n)))); err != nil {
-			t.Error(err)
-		}
+func TestProdGradientIsTheProductOfTheOthers(t *testing.T) {
+	for _, c := range []struct{ x, want []float64 }{
+		{[]float64{0, inf}, []float64{inf, 0}},
+		{[]float64{2, nan, 3}, []float64{nan, 6, nan}},
+		{[]float64{2, -inf, 3}, []float64{-inf, 6, -inf}},
+		{[]float64{4, 1e308, 2}, []float64{inf, 8, inf}},
+		{[]float64{7, 0, 5}, []float64{0, 35, 0}},
+		{[]float64{0, 4, 0}, []float64{0, 0, 0}},
+		{[]float64{nan}, []float64{1}},
+		{nil, nil},
+	} {
+		x := graph.New().Input("x", f64, "n")
+		near(t, floats(t, graph.Grad(x.Prod(), x)[0], x.From(tensor.Of(c.x))), c.want, 0)
 	}
-	equal(t, rt.Close(), nil)
+}
+
+func BenchmarkCumSum(b *testing.B) {
+	for _, c := range [][3]int{{1, 1 << 22, 1}, {1 << 12, 1 << 10, 1}, {1 << 19, 8, 1}, {1, 1 << 12, 1 << 10}, {1, 1 << 20, 4}, {1, 1 << 21, 2}} {
+		b.Run(fmt.Sprint(c), func(b *testing.B) {
+			x := graph.New().Input("x", f32, c[:])
+			y, rt := x.CumSum(1), scheduler.New(x.Graph(), nil)
+			defer rt.Close()
+			program, err := rt.Compile(graph.Func{Outputs: []node{y}})
+			args := []graph.Arg{x.From(tensor.Of(slices.Repeat([]float32{0.1}, 1<<22), c[:]...)), y.Into(new(tensor.Tensor))}
+			for err == nil && b.Loop() {
+				err = program.Run(b.Context(), args...)
+			}
+			if err != nil {
+				b.Fatal(err)
+			}
+		})
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -300,9 +301,16 @@ func structuralCases() map[string]func(*draw) node {
 		"Concat": func(d *draw, x node, dims []int, axis int) node {
 			return graph.Concat(axis, x, d.signed(resized(dims, axis, d.IntN(3))...), x)
 		},
-		"Stack":          func(d *draw, x node, dims []int, axis int) node { return graph.Stack(axis, x, d.signed(dims...), x) },
-		"Pad":            func(d *draw, x node, _ []int, axis int) node { return x.Pad(axis, d.IntN(3), x.Dim(axis), d.signed()) },
-		"CumSum":         func(_ *draw, x node, _ []int, axis int) node { return x.CumSum(axis) },
+		"Stack":  func(d *draw, x node, dims []int, axis int) node { return graph.Stack(axis, x, d.signed(dims...), x) },
+		"Pad":    func(d *draw, x node, _ []int, axis int) node { return x.Pad(axis, d.IntN(3), x.Dim(axis), d.signed()) },
+		"CumSum": func(_ *draw, x node, _ []int, axis int) node { return x.CumSum(axis) },
+		"cumulative Prod": func(_ *draw, x node, dims []int, axis int) node {
+			return sample.Cumulative(ir.Prod, x, (axis+len(dims))%len(dims))
+		},
+		"cumulative Max and Min": func(_ *draw, x node, dims []int, axis int) node {
+			axis = (axis + len(dims)) % len(dims)
+			return sample.Cumulative(ir.Max, x, axis).Mul(sample.Cumulative(ir.Min, x, axis))
+		},
 		"Shuffle by key": func(d *draw, x node, _ []int, axis int) node { return x.Shuffle(d.g.Key(2).Perm(x.Dim(axis)), axis) },
 		"Take": func(d *draw, x node, dims []int, axis int) node {
 			return x.Take(d.indices(dims[axis], d.shape(1)[1:]...), axis)

@@ -32,7 +32,7 @@ var gradientRules = [ir.NumOps]gradientRule{
 	ir.Bitcast:  refuse,
 	ir.Neg:      func(s step) *Node { return s.dy.Neg() },
 	ir.Abs:      func(s step) *Node { return s.dy.Mul(s.x().Sign()) },
-	ir.Sqrt:     func(s step) *Node { return s.dy.Div(s.y.Add(s.y)) },
+	ir.Sqrt:     rootSlope,
 	ir.Floor:    flat,
 	ir.Ceil:     flat,
 	ir.Round:    flat,
@@ -78,6 +78,7 @@ var gradientRules = [ir.NumOps]gradientRule{
 	ir.TakeAlong:       scatterBack(ir.ScatterAddAlong),
 	ir.ScatterAdd:      gatherBack(ir.Take),
 	ir.ScatterAddAlong: gatherBack(ir.TakeAlong),
+	ir.Cumulative:      cumulativeGradient,
 	ir.MatMul:          pair(func(s step) *Node { return s.dy.MatMul(s.other().transposed()) }, matMulByRight),
 	ir.Host:            refuse,
 
@@ -104,6 +105,44 @@ func refuse(s step) *Node {
 
 func pair(first, second gradientRule) gradientRule {
 	return func(s step) *Node { return [...]gradientRule{first, second}[s.operand](s) }
+}
+
+// rootSlope is infinite at 0. Under a 2-norm that would meet the squares' slope of 0 and make NaN, so there it is 0.
+func rootSlope(s step) *Node {
+	if isSumOfSquares(s.x()) {
+		return s.dy.DivOrZero(s.y.Add(s.y))
+	}
+	return s.dy.Div(s.y.Add(s.y))
+}
+
+// isSumOfSquares reports whether x is spelled as sums or means of squares.
+func isSumOfSquares(x *Node) bool {
+	seen := map[*ir.Node]bool{}
+	for terms := records(x); len(terms) > 0; terms = terms[1:] {
+		n := terms[0]
+		switch {
+		case !ir.Floats.Has(n.Type):
+			return false
+		case seen[n], wrap(n).isConstant(0):
+		case n.Op == ir.Mul && n.Args[0] == n.Args[1], n.Op == ir.Pow && wrap(n.Args[1]).isConstant(2):
+		case n.Op == ir.Div && isCount(n.Args[1]):
+			terms = append(terms, n.Args[0])
+		case n.Op == ir.Add, n.Op == ir.Sum, n.Op == ir.Cast, n.Op == ir.Identity, n.Op.Row().Class == ir.View:
+			terms = append(terms, n.Args...)
+		default:
+			return false
+		}
+		seen[n] = true
+	}
+	return true
+}
+
+// isCount reports whether n is a constant or a length, such as a mean divides by.
+func isCount(n *ir.Node) bool {
+	if n.Op == ir.Cast {
+		n = n.Args[0]
+	}
+	return n.Op == ir.Const || n.Op == ir.DimValue
 }
 
 // remainderByDivisor recovers the whole quotient from the remainder, since x / y may round across a whole number.
@@ -196,15 +235,19 @@ func (s step) total(op ir.Op, x *Node) *Node {
 	return s.kept(build(&ir.Node{Op: op, Axes: s.axes()}, x))
 }
 
-// productOfOthers divides by no zero. A lone other zero stays in as a factor, for the second derivative.
+// productOfOthers multiplies what comes before each element by what comes after it. Dividing the whole product by
+// the element would fail at 0, at an infinity, and wherever that element makes the product overflow.
 func productOfOthers(s step) *Node {
-	x, zero, one := s.x(), s.num(0), s.num(1)
-	isZero := x.Equal(zero)
-	ofOthers := func(x *Node) *Node { return s.total(ir.Sum, x).Sub(x) }
-	otherZeros := ofOthers(isZero.Cast(tensor.Int64))
-	zeroFactor := otherZeros.Equal(zero).Where(one, otherZeros.Equal(one).Where(ofOthers(isZero.Where(x, zero)), zero))
-	nonZero := isZero.Where(one, x)
-	return s.kept(s.dy).Mul(s.total(ir.Prod, nonZero).Div(nonZero)).Mul(zeroFactor)
+	x, axes := s.x(), s.axes()
+	if len(axes) == 0 {
+		return s.dy
+	}
+	others := x.inFloats(func(x *Node) *Node {
+		return x.alongMerged(axes, func(x *Node, axis int) *Node {
+			return x.productsBefore(axis).Mul(x.Step(axis, -1).productsBefore(axis).Step(axis, -1))
+		})
+	})
+	return s.kept(s.dy).Mul(others)
 }
 
 func shareAmongTies(s step) *Node {
@@ -279,9 +322,8 @@ func markedPart(y, dy *Node, source int) *Node {
 		return y.Mul(dy.Sub(dy.Mul(y).keptSum(mark.Axes)))
 	case mark.Rule == ruleLogSoftmax:
 		return dy.Sub(y.Exp().Mul(dy.keptSum(mark.Axes)))
-	case mark.Rule == ruleCumSum && len(mark.Axes) == 1:
-		axis := mark.Axes[0]
-		return dy.Step(axis, -1).CumSum(axis).Step(axis, -1)
+	case mark.Rule == ruleCumSum && len(mark.Axes) == 1: // only stored graphs spell CumSum out and mark it
+		return dy.sumsToEnd(mark.Axes[0])
 	case mark.Rule == ruleCrossEntropy && len(mark.Of) == 3:
 		labels, logs := wrap(mark.Of[1]), wrap(mark.Of[2])
 		// A step that does not fetch the loss never runs its TakeAlong, so OneHot has to check the labels.

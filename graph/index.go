@@ -39,15 +39,19 @@ func (x *Node) Shuffle(order *Node, axes ...int) *Node {
 	if failed != nil {
 		return failed
 	}
+	return x.alongMerged(axes, func(x *Node, axis int) *Node { return buildAlong(ir.Shuffle, axis, x, order) })
+}
+
+// alongMerged applies an op that keeps its operand's shape to x, with some ascending axes merged into one.
+func (x *Node) alongMerged(axes []int, op func(x *Node, axis int) *Node) *Node {
 	if len(axes) == 1 {
-		return buildAlong(ir.Shuffle, axes[0], x, order)
+		return op(x, axes[0])
 	}
 	first := axes[0]
 	others := slices.DeleteFunc(upTo(x.Rank()), func(axis int) bool { return slices.Contains(axes, axis) })
 	perm := slices.Concat(others[:first], axes, others[first:])
 	merged := slices.Insert(x.lengths(others), first, ir.Product(x.lengths(axes)))
-	shuffled := buildAlong(ir.Shuffle, first, x.Transpose(perm...).reshape(merged), order)
-	return shuffled.reshape(x.lengths(perm)).Transpose(sortingOrder(perm)...)
+	return op(x.Transpose(perm...).reshape(merged), first).reshape(x.lengths(perm)).Transpose(sortingOrder(perm)...)
 }
 
 // Swaps returns the Int64 order that a libnd4j swap map describes: x[i] = j exchanges positions i and j,

@@ -26,6 +26,8 @@ func (l *lowering) lowerStructural(n *ir.Node, dims []int) *term {
 		return order
 	case ir.TopK:
 		return l.lowerTopK(n, dims)
+	case ir.Cumulative:
+		return l.lowerCumulative(n, dims)
 	case ir.Concat:
 		return l.lowerConcat(n, dims)
 	default:
@@ -163,6 +165,16 @@ func (l *lowering) lowerTopK(n *ir.Node, dims []int) *term {
 		routine: &plan.Routine{Task: plan.TopK, Rows: rows * width, Len: length, Width: 1, Count: count, Smallest: n.Step < 0},
 	})
 	return l.view(best, denseWindow(best.dims).axes(swapLast))
+}
+
+func (l *lowering) lowerCumulative(n *ir.Node, dims []int) *term {
+	x, _ := l.operand(0)
+	r := &plan.Routine{Task: plan.Cumulative, Combine: n.Combine}
+	if r.Rows, r.Len, r.Width = around(dims, n.Axes[0]); r.Len == 1 {
+		return x
+	}
+	x = l.widened(x)
+	return l.cast(l.unique(term{form: routine, dtype: x.dtype, dims: dims, args: []*term{x}, routine: r}), n.Type)
 }
 
 func (l *lowering) lowerConcat(n *ir.Node, dims []int) *term {

@@ -30,6 +30,8 @@ type Node struct {
 	Value  *tensor.Tensor
 	Call   *HostCall
 	Window *Window
+	// Combine is Sum, Prod, Max or Min.
+	Combine Op
 
 	// Gradient, on an Identity, replaces the way that gradients pass through it.
 	Gradient *Gradient

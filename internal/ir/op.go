@@ -86,6 +86,7 @@ const (
 	Swaps           // the Int64 order that a swap map describes
 	Perm            // a uniform Int64 permutation of length Shape[0], from a Uint64 scalar key
 	TopK            // Int64 positions of the Shape[Axes[0]] largest along Axes[0], in order; the smallest if Step < 0
+	Cumulative      // position i along Axes[0] holds the reduction Combine of positions 0 to i
 	Concat          // along Axes[0]
 	MatMul          // operands of rank 2 or more, whose leading axes broadcast
 	Host            // Call
@@ -222,6 +223,7 @@ var table = [NumOps]Row{
 	Swaps:           row("Swaps", Structural, 1, Signed, 8),
 	Perm:            row("Perm", Structural, 1, 1<<tensor.Uint64, 120),
 	TopK:            row("TopK", Structural, 1, AllTypes, 16),
+	Cumulative:      row("Cumulative", Structural, 1, Numbers, 4),
 	Concat:          row("Concat", Structural, Variadic, AllTypes, 0),
 	MatMul:          row("MatMul", Structural, 2, Numbers, 1),
 	Host:            row("Host", Structural, Variadic, AllTypes, 0),

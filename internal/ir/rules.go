@@ -32,6 +32,7 @@ var rules = [NumOps]rule{
 	Swaps:           (*checker).swaps,
 	Perm:            (*checker).perm,
 	TopK:            (*checker).topK,
+	Cumulative:      (*checker).cumulative,
 	Concat:          (*checker).concat,
 	MatMul:          (*checker).matMul,
 	Host:            (*checker).host,
@@ -309,6 +310,14 @@ func (c *checker) topK() {
 		c.atMost(c.Shape[axis], c.Args[0].Shape[axis], ErrShape, "k is %v, but the axis has length %v")
 	}
 	c.Type = tensor.Int64
+}
+
+func (c *checker) cumulative() {
+	c.Type, c.Shape = c.data(c.Args[0]), c.Args[0].Shape
+	c.axis()
+	if c.Combine >= NumOps || c.Combine.Row().Class != Reduction {
+		c.fail(ErrValue, "it combines by Sum, Prod, Max or Min")
+	}
 }
 
 func (c *checker) concat() {

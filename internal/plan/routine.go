@@ -15,7 +15,9 @@ type Routine struct {
 	Smallest bool
 	// Along says that ScatterAdd has an index for every update, not one for each of Count slices.
 	Along bool
-	Call  *ir.HostCall
+	// Combine is the reduction that Cumulative runs: Sum, Prod, Max or Min.
+	Combine ir.Op
+	Call    *ir.HostCall
 }
 
 // Task says what a routine does. Orders and indices are Int32 or Int64.
@@ -32,10 +34,13 @@ const (
 	ScatterAdd
 	// Permute (order, data) moves slice order[i] to place i, in place. It is not planned for a GPU.
 	Permute
+	// Cumulative (data, result) gives place i the reduction of places 0 to i. The data is no half, and the result
+	// has its dtype and shape. Sums of non-negative values never fall.
+	Cumulative
 	// Call (args..., result) runs Routine.Call on host copies, unless an earlier step has set the error word.
 	Call
 )
 
 func (t Task) String() string {
-	return [...]string{"CheckOrder", "TopK", "ScatterAdd", "Permute", "Call"}[t]
+	return [...]string{"CheckOrder", "TopK", "ScatterAdd", "Permute", "Cumulative", "Call"}[t]
 }

@@ -119,6 +119,7 @@ func stepOf(s *plan.Step) Step {
 
 var routineWork = [...]string{
 	plan.CheckOrder: "check", plan.TopK: "reduction", plan.ScatterAdd: "move", plan.Permute: "move", plan.Call: "host",
+	plan.Cumulative: "reduction",
 }
 
 func work(s *plan.Step) string {

@@ -144,6 +144,8 @@ func (e *evaluator) structural(n *ir.Node, args []*Value) (*Value, error) {
 		return Read(tensor.Of(order)), err
 	case ir.TopK:
 		return topK(args[0], n.Axes[0], e.shapes.Of(n)[n.Axes[0]], n.Step < 0), nil
+	case ir.Cumulative:
+		return cumulative(n.Combine, args[0], n.Axes[0]), nil
 	case ir.Concat:
 		return concat(args, n.Axes[0]), nil
 	case ir.Fold:

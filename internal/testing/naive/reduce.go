@@ -46,23 +46,12 @@ func reduce(op ir.Op, x *Value, axes []int) *Value {
 
 func reduceVector(op ir.Op, x *Value) (Element, float64) {
 	switch op {
-	case ir.Sum:
-		sum := total{dtype: x.Type}
+	case ir.Sum, ir.Prod, ir.Max, ir.Min:
+		running := newAccumulator(op, x.Type)
 		for i := range x.Elements {
-			sum.add(x, i)
+			running.add(x, i)
 		}
-		return sum.result()
-	case ir.Prod:
-		return product(x)
-	case ir.Max, ir.Min:
-		if len(x.Elements) == 0 {
-			return truth(op == ir.Min), 0
-		}
-		extreme := x.Elements[winner(x, op == ir.Min)]
-		if isNaN(x.Type, extreme) && x.Unknown() == 0 {
-			return extreme, 0
-		}
-		return extreme, x.mostSlack()
+		return running.result()
 	case ir.ArgMax, ir.ArgMin:
 		best := winner(x, op == ir.ArgMin)
 		return Element(best), doubt(x, best)
@@ -75,6 +64,24 @@ func reduceVector(op ir.Op, x *Value) (Element, float64) {
 		}
 		return Element(last), x.mostSlack()
 	}
+}
+
+func cumulative(op ir.Op, x *Value, axis int) *Value {
+	z := New(x.Type, x.Dims)
+	z.looseZeros = op != ir.Prod
+	length, width := x.Dims[axis], array.Count(x.Dims[axis+1:])
+	for first := range x.Elements {
+		if first/width%length > 0 {
+			continue
+		}
+		running := newAccumulator(op, x.Type)
+		for i := first; i < first+length*width; i += width {
+			running.add(x, i)
+			e, slack := running.result()
+			z.set(i, e, slack)
+		}
+	}
+	return z
 }
 
 // winner returns the position of the first NaN, or else of the first of the largest or smallest elements.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -93,29 +94,88 @@ func lowestBit(f float64) float64 {
 	return f - math.Float64frombits(pattern&^(1<<bits.TrailingZeros64(pattern)))
 }
 
-func product(x *Value) (Element, float64) {
-	if !isFloat(x.Type) {
-		p := Element(1)
-		for _, e := range x.Elements {
-			p *= e
-		}
-		return wrap(x.Type, p), x.mostSlack()
+// product is to multiplication what total is to addition.
+type product struct {
+	dtype   tensor.DType
+	integer Element
+	factors int
+	slack   float64
+	// No partial product, in any order, is above largest or below smallest, or has a significand beyond odd.
+	value, largest, smallest, odd float64
+}
+
+func newProduct(t tensor.DType) *product {
+	return &product{dtype: t, integer: 1, value: 1, largest: 1, smallest: 1, odd: 1}
+}
+
+func (p *product) add(x *Value, i int) {
+	p.factors, p.slack = p.factors+1, max(p.slack, x.slackAt(i))
+	if !isFloat(p.dtype) {
+		p.integer *= x.Elements[i]
+		return
 	}
-	// No partial product is above largest or below smallest, or has a significand beyond odd.
-	p, largest, smallest, odd := 1.0, 1.0, 1.0, 1.0
-	for _, e := range x.Elements {
-		p *= e.Float()
-		if size := math.Abs(e.Float()); size > 0 && size <= math.MaxFloat64 {
-			largest, smallest, odd = largest*max(size, 1), smallest*min(size, 1), odd*(size/lowestBit(size))
-		}
+	p.value *= x.Elements[i].Float()
+	if size := math.Abs(x.Elements[i].Float()); size > 0 && size <= math.MaxFloat64 {
+		p.largest, p.smallest, p.odd = p.largest*max(size, 1), p.smallest*min(size, 1), p.odd*(size/lowestBit(size))
 	}
-	f, slack := formats[working(x.Type)], 0.0
-	inRange := largest < math.Ldexp(1, f.highest) && smallest > math.Ldexp(2, f.lowest)
+}
+
+func (p *product) result() (Element, float64) {
+	if !isFloat(p.dtype) {
+		return wrap(p.dtype, p.integer), p.slack
+	}
+	f, slack := formats[working(p.dtype)], 0.0
+	inRange := p.largest < math.Ldexp(1, f.highest) && p.smallest > math.Ldexp(2, f.lowest)
 	switch {
-	case x.mostSlack() > 0, !inRange && len(x.Elements) > 1:
+	case p.slack > 0, !inRange && p.factors > 1:
 		slack = unknown
-	case odd >= math.Ldexp(1, f.precision) && math.Abs(p) > 0 && !math.IsInf(p, 0):
-		slack = 2 * float64(len(x.Elements)) * ulp(working(x.Type), p)
+	case p.odd >= math.Ldexp(1, f.precision) && math.Abs(p.value) > 0 && !math.IsInf(p.value, 0):
+		slack = 2 * float64(p.factors) * ulp(working(p.dtype), p.value)
 	}
-	return settle(x.Type, p, slack)
+	return settle(p.dtype, p.value, slack)
+}
+
+// extreme is the running maximum or minimum. The first NaN stays.
+type extreme struct {
+	dtype    tensor.DType
+	smallest bool
+	seen     bool
+	value    Element
+	slack    float64
+}
+
+func (m *extreme) add(x *Value, i int) {
+	e := x.Elements[i]
+	beats := m.smallest && less(m.dtype, e, m.value) || !m.smallest && less(m.dtype, m.value, e)
+	if !m.seen || !isNaN(m.dtype, m.value) && (beats || isNaN(m.dtype, e)) {
+		m.value = e
+	}
+	m.seen, m.slack = true, max(m.slack, x.slackAt(i))
+}
+
+func (m *extreme) result() (Element, float64) {
+	switch {
+	case !m.seen:
+		return truth(m.smallest), 0
+	case isNaN(m.dtype, m.value) && m.slack != unknown:
+		return m.value, 0
+	}
+	return m.value, m.slack
+}
+
+// An accumulator reduces the elements that it has been given so far.
+type accumulator interface {
+	add(x *Value, i int)
+	result() (Element, float64)
+}
+
+func newAccumulator(op ir.Op, t tensor.DType) accumulator {
+	switch op {
+	case ir.Sum:
+		return &total{dtype: t}
+	case ir.Prod:
+		return newProduct(t)
+	default:
+		return &extreme{dtype: t, smallest: op == ir.Min}
+	}
 }

@@ -61,6 +61,7 @@ func Run(t *testing.T, device *backends.Device, o Options) {
 	t.Run("Cases", func(t *testing.T) { runCases(t, device) })
 	t.Run("Defects", func(t *testing.T) { runDefects(t, device) })
 	t.Run("Keys", func(t *testing.T) { runKeys(t, device) })
+	t.Run("CumSum", func(t *testing.T) { runCumSum(t, device, limit) })
 	t.Run("Table", func(t *testing.T) { runTable(t, devices, o) })
 	t.Run("Ops", func(t *testing.T) { runRandom(t, devices, sample.Op(limit), cmp.Or(o.OpChecks, 1000), o.Seed, kinds) })
 	t.Run("DAGs", func(t *testing.T) {

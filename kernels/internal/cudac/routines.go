@@ -26,6 +26,8 @@ func (e *stepEmitter) routine(r *plan.Routine) ([]part, error) {
 			return nil, fmt.Errorf("a GPU scatters at most %d updates along an axis, not %d", longestList, r.Count)
 		}
 		return e.scatterAdd(r), nil
+	case plan.Cumulative:
+		return e.cumulative(r), nil
 	}
 	return nil, fmt.Errorf("the routine %v has no CUDA kernel", r.Task)
 }
@@ -38,6 +40,8 @@ type template struct {
 	// arrays holds buffers, and entries those that hold an Entry<Key> for every two elements of type Key.
 	arrays, entries map[string]int
 	key             tensor.DType
+	// accumulator, unless empty, is the type from totals.cuh that the body calls Accumulator.
+	accumulator string
 	// largest bounds the offsets, and shared is the bytes that the body declares.
 	largest, shared int
 }
@@ -57,6 +61,9 @@ func (e *stepEmitter) perBlock(s template, blocks int) part {
 	}
 	if s.key != 0 {
 		c.line("typedef %s Key;", ctype(s.key))
+	}
+	if s.accumulator != "" {
+		c.line("typedef %s Accumulator;", s.accumulator)
 	}
 	c.line("constexpr u32 threads = %d;", blockThreads)
 	for _, name := range slices.Sorted(maps.Keys(s.numbers)) {

@@ -50,6 +50,8 @@ func Compile(r *plan.Routine, buffers []*plan.Buffer) *Program {
 	switch {
 	case r.Task == plan.TopK:
 		return topK(r, buffers[0].Type)
+	case r.Task == plan.Cumulative:
+		return cumulative(r, buffers[0].Type)
 	case buffers[0].Type == tensor.Int32:
 		return indexed[int32](r, buffers)
 	}

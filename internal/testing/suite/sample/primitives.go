@@ -5,6 +5,7 @@ import (
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/testing/naive"
 	"github.com/tadpole/tadpole/tensor"
@@ -31,6 +32,7 @@ var primitives = slices.Concat(
 		{ir.Numbers, (*builder).scatterAdd},
 		{ir.AllTypes, (*builder).topK},
 		{ir.AllTypes, (*builder).concat},
+		{ir.Numbers, (*builder).cumulative},
 	},
 )
 
@@ -270,6 +272,20 @@ func (b *builder) topK(x node) node {
 	top := pick(b.dice, node.TopK, node.BottomK)
 	values, positions := top(x, min(length, pick(b.dice, 1, b.length(), length)), axis)
 	return pick(b.dice, positions, values)
+}
+
+func (b *builder) cumulative(x node) node {
+	axis, _, ok := b.axis(x)
+	if !ok {
+		return nil
+	}
+	return Cumulative(pick(b.dice, ir.Sum, ir.Sum, ir.Prod, ir.Max, ir.Min), x, axis)
+}
+
+// Cumulative builds the primitive behind CumSum with any reduction. The axis is not negative.
+func Cumulative(combine ir.Op, x node, axis int) node {
+	n := &ir.Node{Op: ir.Cumulative, Combine: combine, Axes: []int{axis}, Args: []*ir.Node{graphir.Node(x)}}
+	return graphir.WrapNode(graphir.Graph(x.Graph()).Add(n))
 }
 
 func (b *builder) concat(x node) node {

@@ -139,5 +139,6 @@ func tadRows(t tensor.DType) (rows []func(*Case)) {
 	return append(rows, func(c *Case) {
 		x := c.Feed(tads)
 		c.Fetch(x.ScatterAdd(c.Feed(picks), x.Slice(1, 1, 5), 1), x.Slice(0, 0, 40).MatMul(x.Transpose()))
+		c.Fetch(x.CumSum(1), Cumulative(ir.Prod, x, 1), Cumulative(ir.Max, x, 1), Cumulative(ir.Min, x.Transpose(), 0))
 	})
 }
