@@ -13,3 +13,6 @@ func callSmall(entry, args unsafe.Pointer) uint64
 
 //go:noescape
 func callLarge(entry, args unsafe.Pointer) uint64
+
+//go:noescape
+func callHuge(entry, args unsafe.Pointer) uint64

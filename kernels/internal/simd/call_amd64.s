@@ -22,3 +22,10 @@ TEXT ·callLarge(SB), 0, $16448-24
 	TRAMPOLINE
 	MOVQ AX, ret+16(FP)
 	RET
+
+TEXT ·callHuge(SB), 0, $1048640-24
+	MOVQ entry+0(FP), AX
+	MOVQ args+8(FP), DI
+	TRAMPOLINE
+	MOVQ AX, ret+16(FP)
+	RET

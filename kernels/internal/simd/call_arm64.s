@@ -24,3 +24,10 @@ TEXT ·callLarge(SB), 0, $16448-24
 	TRAMPOLINE
 	MOVD R0, ret+16(FP)
 	RET
+
+TEXT ·callHuge(SB), 0, $1048640-24
+	MOVD entry+0(FP), R1
+	MOVD args+8(FP), R0
+	TRAMPOLINE
+	MOVD R0, ret+16(FP)
+	RET

@@ -9,17 +9,16 @@ import (
 	"github.com/tadpole/tadpole/kernels/internal/simd/pages"
 )
 
-// The sizes of the spill areas in the frames of callSmall and callLarge. Most kernels take
-// the small one, and so do not make a goroutine's stack grow.
-const smallFrame, largeFrame = 1 << 10, 16 << 10
+// The sizes of the spill areas in the frames of callSmall, callLarge and callHuge. Most kernels take the small one,
+// and so do not make a goroutine's stack grow. The huge one holds 16,384 of the widest vectors.
+const smallFrame, largeFrame, hugeFrame = 1 << 10, 16 << 10, 1 << 20
 
-// largestCode is as far as NEON's branches and literal loads reach.
-const largestCode = 1 << 20
+// largestCode is as far as NEON's longest branch reaches.
+const largestCode = 128 << 20
 
 // Code is a function in executable memory. Any number of goroutines may call it at once.
 type Code struct {
 	entry    unsafe.Pointer
-	large    bool
 	assembly *machine.Assembly
 	pages    []byte
 	cleanup  runtime.Cleanup
@@ -34,8 +33,8 @@ func (b *Builder) assemble() *machine.Assembly {
 // the system refuses executable memory.
 func (b *Builder) Finish() (*Code, error) {
 	assembly := b.assemble()
-	if assembly.FrameBytes > largeFrame {
-		return nil, fmt.Errorf("the kernel would spill %d bytes, and the limit is %d", assembly.FrameBytes, largeFrame)
+	if assembly.FrameBytes > hugeFrame {
+		return nil, fmt.Errorf("the kernel would spill %d bytes, and the limit is %d", assembly.FrameBytes, hugeFrame)
 	}
 	if len(assembly.Code) > largestCode {
 		return nil, fmt.Errorf("the kernel would be %d bytes of code, and the limit is %d", len(assembly.Code), largestCode)
@@ -45,10 +44,7 @@ func (b *Builder) Finish() (*Code, error) {
 		return nil, fmt.Errorf("executable memory was refused: %w", err)
 	}
 	assembly.Code = nil
-	c := &Code{
-		entry: unsafe.Pointer(&mapped[assembly.Entry]), large: assembly.FrameBytes > smallFrame,
-		assembly: assembly, pages: mapped,
-	}
+	c := &Code{entry: unsafe.Pointer(&mapped[assembly.Entry]), assembly: assembly, pages: mapped}
 	c.cleanup = runtime.AddCleanup(c, pages.Unmap, mapped)
 	return c, nil
 }
@@ -57,10 +53,13 @@ func (b *Builder) Finish() (*Code, error) {
 // The result is 0 unless a Return saw a true lane. A call cannot be preempted, so keep it to about 100 µs.
 func (c *Code) Call(args unsafe.Pointer) uint64 {
 	var result uint64
-	if c.large {
-		result = callLarge(c.entry, args)
-	} else {
+	switch frame := c.assembly.FrameBytes; {
+	case frame <= smallFrame:
 		result = callSmall(c.entry, args)
+	case frame <= largeFrame:
+		result = callLarge(c.entry, args)
+	default:
+		result = callHuge(c.entry, args)
 	}
 	runtime.KeepAlive(c)
 	return result

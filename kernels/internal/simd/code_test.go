@@ -171,17 +171,17 @@ func reverser(isa ISA, count int) (*Code, error) {
 
 func TestTooMuchSpillingIsAnError(t *testing.T) {
 	forEachISA(t, func(t *testing.T, isa ISA) {
-		if _, err := reverser(isa, 2000); err == nil || !strings.Contains(err.Error(), "spill") {
+		if _, err := reverser(isa, hugeFrame/(4*isa.Lanes())+100); err == nil || !strings.Contains(err.Error(), "spill") {
 			t.Errorf("got %v", err)
 		}
 	})
 }
 
-// TestConcurrentCalls fills both sizes of spill area to the brim, from new goroutines whose stacks
+// TestConcurrentCalls fills each size of spill area to the brim, from new goroutines whose stacks
 // must grow, while the collector runs.
 func TestConcurrentCalls(t *testing.T) {
 	forEachISA(t, func(t *testing.T, isa ISA) {
-		for _, frame := range []int{smallFrame, largeFrame} {
+		for _, frame := range []int{smallFrame, largeFrame, hugeFrame} {
 			lanes := isa.Lanes()
 			count := isa.Registers() + frame/(4*lanes) - 1
 			code, err := reverser(isa, count)
@@ -196,7 +196,7 @@ func TestConcurrentCalls(t *testing.T) {
 						data[i] = int32(id + i/lanes)
 					}
 					args := struct{ data *int32 }{&data[0]}
-					for range 101 {
+					for range 101*largeFrame/max(frame, largeFrame) | 1 { // an odd number of reversals
 						code.Call(unsafe.Pointer(&args))
 					}
 					for i, got := range data {

@@ -13,13 +13,15 @@ type pointer struct {
 	strides []int
 	size    int // bytes in an element
 	panel   int // see pack.panel
+	// perBlock says that each block of TADs reuses the memory, so the Outer loops leave the pointer where it is.
+	perBlock bool
 }
 
 func (n *nest) loadPointers() {
 	k := n.kernel
 	add := func(slot int, strides []int, size int) {
 		if n.pointers[slot] == nil {
-			n.pointers[slot] = &pointer{n.Arg(slot), strides, size, n.panels[slot]}
+			n.pointers[slot] = &pointer{Reg: n.Arg(slot), strides: strides, size: size, panel: n.panels[slot]}
 		}
 	}
 	for _, v := range k.Values {
@@ -30,7 +32,9 @@ func (n *nest) loadPointers() {
 			add(v.Buffer, v.At.Strides, v.Type.Size())
 		}
 		if slot, materialised := n.materialised[v.ID]; materialised {
-			add(slot, tadStrides(k), v.Type.Size())
+			strides, _ := n.materialisedLayout(k, n.lanes)
+			add(slot, strides, v.Type.Size())
+			n.pointers[slot].perBlock = true
 		}
 		if s, ok := n.prefetchers[v.ID]; ok {
 			add(s.slot, s.strides, v.Type.Size())
@@ -45,17 +49,6 @@ func (n *nest) loadPointers() {
 	}
 }
 
-// tadStrides returns the strides of one TAD stored densely.
-func tadStrides(k *loop.Kernel) []int {
-	strides, next := make([]int, len(k.Axes)), 1
-	for axis, a := range slices.Backward(k.Axes) {
-		if a.Level == loop.Inner {
-			strides[axis], next = next, next*a.Len
-		}
-	}
-	return strides
-}
-
 // distance returns the bytes that some steps along an axis take.
 func (n *nest) distance(ptr *pointer, axis, steps int) int {
 	if axis == n.lane && ptr.panel > 0 {
@@ -65,9 +58,13 @@ func (n *nest) distance(ptr *pointer, axis, steps int) int {
 	return steps * ptr.strides[axis] * ptr.size
 }
 
+func (n *nest) moves(ptr *pointer, axis int) bool {
+	return !ptr.perBlock || n.kernel.Axes[axis].Level != loop.Outer
+}
+
 func (n *nest) advance(pointers []*pointer, axis, steps int) {
 	for _, ptr := range pointers {
-		if bytes := n.distance(ptr, axis, steps); bytes != 0 {
+		if bytes := n.distance(ptr, axis, steps); bytes != 0 && n.moves(ptr, axis) {
 			n.Advance(ptr.Reg, bytes)
 		}
 	}
@@ -91,6 +88,9 @@ func (n *nest) memory(slot, offset int, p point) simd.Mem {
 	n.used = append(n.used, ptr)
 	at := simd.Mem{Base: ptr.Reg, Disp: offset * ptr.size}
 	for axis, steps := range n.origin {
+		if !n.moves(ptr, axis) {
+			steps = 0
+		}
 		switch axis {
 		case n.lane:
 			steps += p.vector * n.lanes

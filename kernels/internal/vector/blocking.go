@@ -17,7 +17,7 @@ type block struct {
 	vectors, rows, steps int
 }
 
-func (b block) blockLength(axis, lanes int) int {
+func (b *block) blockLength(axis, lanes int) int {
 	switch axis {
 	case b.lane:
 		return b.vectors * lanes
@@ -66,7 +66,33 @@ func chooseBlocking(k *loop.Kernel, isa simd.ISA, tuning cpujob.Tuning) (b block
 	default:
 		fixed = b.along(k, isa)
 	}
+	b.limitUnrolling(k)
 	return b, fixed
+}
+
+// limitUnrolling shrinks the block of a large kernel, down to one vector. Its code, its spills and the time to
+// compile it then grow with its values and no faster, and such a kernel has enough to do without unrolling.
+func (b *block) limitUnrolling(k *loop.Kernel) {
+	const mostInstructions = 4096
+	for _, count := range []*int{&b.steps, &b.rows, &b.vectors} {
+		for *count > 1 && b.instructions(k) > mostInstructions {
+			*count = grid.CeilDiv(*count, 2)
+		}
+	}
+}
+
+// instructions estimates the length of a block's code.
+func (b *block) instructions(k *loop.Kernel) (total int) {
+	for _, v := range k.Values {
+		cost := max(v.Op.Row().Cost, 1)
+		for _, axis := range [...]int{b.lane, b.row, b.unrolled} {
+			if v.Varies.Has(axis) {
+				cost *= b.blockLength(axis, 1)
+			}
+		}
+		total += cost
+	}
+	return total
 }
 
 // vectorsInFlight returns enough vectors to hide latency, and few enough that registers and code stay small.

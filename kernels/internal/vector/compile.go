@@ -33,6 +33,8 @@ type accessPlan struct {
 	ahead map[int]lookahead
 	// prefetchers gives the loads that are prefetched.
 	prefetchers map[int]prefetcher
+	// outOfPlace holds the stores that cannot overwrite what the kernel loads.
+	outOfPlace map[int]bool
 	// state is the slot for the accumulators between inner tiles, and position for an inner tile's first position in its TAD.
 	state, position int
 }
@@ -58,10 +60,14 @@ func newCompiler(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cp
 	var fixed []int
 	c.blocking, fixed = chooseBlocking(k, isa, tuning)
 	c.boundCalls(k, c.cycles)
-	streamable := c.streamable(k, buffers)
+	outOfPlace := storesOutOfPlace(k, buffers)
+	streamable := c.streamable(k, outOfPlace)
 	grid.Grow(k, c.tile, c.cycles, c.fitWriteBuffers(k, streamable), fixed...)
 	c.grid = grid.New(k, c.tile)
-	c.accessPlan = accessPlan{panels: map[int]int{}, materialised: map[int]int{}, ahead: map[int]lookahead{}, prefetchers: map[int]prefetcher{}}
+	c.accessPlan = accessPlan{
+		panels: map[int]int{}, materialised: map[int]int{}, ahead: map[int]lookahead{}, prefetchers: map[int]prefetcher{},
+		outOfPlace: outOfPlace,
+	}
 	c.kernel = k.Rewrite(k.Axes, func(v *loop.Value) {
 		switch original := k.Values[v.ID]; {
 		case v.Form == loop.Index:
@@ -87,6 +93,22 @@ func newCompiler(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cp
 	c.numberContents()
 	c.layOutSlots()
 	return c
+}
+
+// storesOutOfPlace returns the stores to a buffer that the kernel does not load, and that shares memory with no other.
+func storesOutOfPlace(k *loop.Kernel, buffers []*plan.Buffer) map[int]bool {
+	loaded, outOfPlace := make([]bool, len(buffers)), map[int]bool{}
+	for _, v := range k.Values {
+		if v.Form == loop.Load {
+			loaded[v.Buffer] = true
+		}
+	}
+	for _, v := range k.Values {
+		if v.Form == loop.Store && !loaded[v.Buffer] && !slices.ContainsFunc(buffers, buffers[v.Buffer].SharesMemory) {
+			outOfPlace[v.ID] = true
+		}
+	}
+	return outOfPlace
 }
 
 // slotFor returns the slot that walks a buffer with those strides. Accesses that differ only in offset share one.
@@ -116,35 +138,6 @@ func (c *compiler) reserve(bytes int) int {
 }
 
 func wholeLines(bytes int) int { return (bytes + cacheLine - 1) &^ (cacheLine - 1) }
-
-// planMaterialised gives scratch memory to the expensive values that two passes need, such as the exponentials of a softmax.
-func (c *compiler) planMaterialised() {
-	k := c.kernel
-	passes, _ := k.Passes()
-	if len(passes) < 2 || k.Vectors == loop.Across {
-		return
-	}
-	const expensive = 8
-	first, cost := make([]int, len(k.Values)), make([]int, len(k.Values))
-	for p, pass := range slices.Backward(passes) {
-		for _, v := range pass.Body {
-			first[v.ID] = p
-		}
-	}
-	for _, v := range k.Values {
-		if v.Level != loop.Inner {
-			continue
-		}
-		cost[v.ID] = v.Op.Row().Cost
-		for _, arg := range v.Args {
-			if _, materialised := c.accessPlan.materialised[arg.ID]; !materialised && cost[arg.ID] >= expensive && first[arg.ID] < first[v.ID] &&
-				arg.Type.Size() >= 4 && arg.Varies.Has(c.lane) {
-				c.accessPlan.materialised[arg.ID] = c.scratchSlot(k.Points(loop.Inner) * arg.Type.Size())
-			}
-			cost[v.ID] = min(cost[v.ID]+cost[arg.ID], expensive)
-		}
-	}
-}
 
 func (c *compiler) planInnerTiles() {
 	if c.innerTile == 0 {

@@ -226,17 +226,21 @@ func (n *nest) hoist(wanted []*loop.Value) {
 	}
 }
 
-// effects does the stores and checks at a point, once everything there has been loaded.
+// effects does the stores and checks at a point. Each follows its operand at once, which frees the register,
+// but a store in place waits until everything there has been loaded.
 func (n *nest) effects(effects []*loop.Value, p point) {
+	effects = slices.SortedStableFunc(slices.Values(effects), func(a, b *loop.Value) int { return a.Args[0].ID - b.Args[0].ID })
 	for _, v := range effects {
-		n.value(v.Args[0], p)
+		switch x := n.value(v.Args[0], p); {
+		case v.Form == loop.Check:
+			n.Return(x)
+		case n.outOfPlace[v.ID]:
+			n.store(v, p, x)
+		}
 	}
 	for _, v := range effects {
-		x := n.value(v.Args[0], p)
-		if v.Form == loop.Store {
-			n.store(v, p, x)
-		} else {
-			n.Return(x)
+		if v.Form == loop.Store && !n.outOfPlace[v.ID] {
+			n.store(v, p, n.value(v.Args[0], p))
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/loop"
-	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -24,19 +23,22 @@ type writeBuffer struct {
 const maxWriteBufferBytes = 256 << 10
 
 // streamable lists the large stores to memory that the kernel has not just brought into the cache.
-func (c *compiler) streamable(k *loop.Kernel, buffers []*plan.Buffer) (stores []*loop.Value) {
+func (c *compiler) streamable(k *loop.Kernel, outOfPlace map[int]bool) (stores []*loop.Value) {
 	if c.lane < 0 || c.innerTile > 0 || k.Vectors == loop.Across && c.row >= 0 {
 		return nil
 	}
+	writers := map[int]int{} // stores to one buffer may share a slot, and cannot be redirected apart
 	for _, v := range k.Values {
-		if v.Form != loop.Store || k.Bytes(v) < c.tuning.Stream {
-			continue
-		}
-		if !slices.ContainsFunc(buffers, buffers[v.Buffer].SharesMemory) {
-			stores = append(stores, v)
+		if v.Form == loop.Store {
+			if writers[v.Buffer]++; k.Bytes(v) >= c.tuning.Stream && outOfPlace[v.ID] {
+				stores = append(stores, v)
+			}
 		}
 	}
-	return stores[:min(len(stores), maxWriteBuffers)]
+	if len(stores) > maxWriteBuffers { // a core combines the writes to only so many lines at once
+		return nil
+	}
+	return slices.DeleteFunc(stores, func(v *loop.Value) bool { return writers[v.Buffer] > 1 })
 }
 
 // lineAligned reports whether a store's rows start on cache lines whenever the first does.

@@ -7,10 +7,10 @@ import (
 
 // Assembly is a finished program.
 type Assembly struct {
-	// Code holds the constants, and from Entry the instructions. It must be placed at a multiple of 64.
+	// Code holds the constants, and from Entry the instructions. It must be placed at the start of a page.
 	Code  []byte
 	Entry int
-	// FrameBytes is the size of the spill area that a call needs, which must be aligned likewise.
+	// FrameBytes is the size of the spill area that a call needs, which must be aligned to 64.
 	FrameBytes int
 
 	target Target

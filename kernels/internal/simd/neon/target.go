@@ -16,11 +16,12 @@ var Target machine.Target = target{}
 
 const vectorBytes = 16
 
-// The general registers that have a role. Those above frame belong to the Go runtime and the hardware.
+// The general registers that have a role. Those above the last belong to the Go runtime and the hardware.
 const (
-	args     = 0
-	platform = 18 // macOS and Windows reserve it
-	frame    = 26 // the spill area
+	args      = 0
+	platform  = 18 // macOS and Windows reserve it
+	frame     = 26 // the spill area
+	temporary = 27 // for addresses beyond an instruction's reach; Go's assembler uses it likewise
 )
 
 type target struct{}
@@ -106,11 +107,12 @@ func (target) Encode(code []byte, in *machine.Inst) []byte {
 		}
 		return code
 	case machine.LoopEnd:
-		word = branchNotEqual | relative(len(code), int(in.Imm))
+		code, word = branchBack(code, int(in.Imm))
 	case machine.IfBegin:
 		word = branchEqual
 	default:
 		f := fieldsOf(in)
+		code = f.bringInReach(code)
 		word = f.encode(len(code))
 	}
 	return binary.LittleEndian.AppendUint32(code, word)
