@@ -74,11 +74,10 @@ func (g *Graph) checkRoot(n *Node, role string, i int) error {
 // gives it, or else the Input that introduced it. f must have passed Check.
 func Needed(f Func, fed ...*Node) []*Node {
 	var needed []*Node
-	seen := map[*Node]bool{}
+	var seen nodeSet
 	need := func(nodes ...*Node) {
 		for _, n := range nodes {
-			if !seen[n] {
-				seen[n] = true
+			if seen.add(n) {
 				needed = append(needed, n)
 			}
 		}
@@ -100,8 +99,7 @@ func Needed(f Func, fed ...*Node) []*Node {
 			}
 		}
 	}
-	slices.SortFunc(needed, func(a, b *Node) int { return a.ID - b.ID })
-	return needed
+	return seen.sorted(needed)
 }
 
 func (s *symbol) givenBy(fed []*Node) *Node {

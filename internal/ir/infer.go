@@ -11,7 +11,9 @@ import (
 // Shapes holds the concrete shapes of nodes for one set of feeds. It is safe for concurrent use.
 type Shapes struct {
 	lengths map[*symbol]int
-	of      map[*Node][]int
+	// shapeIndex holds, by node ID, an index into shapes, or 0 for a node that was not inferred.
+	shapeIndex []int32
+	shapes     [][]int
 }
 
 var errFeedShape = fmt.Errorf("%w: %w", ErrFeed, ErrShape)
@@ -19,7 +21,10 @@ var errFeedShape = fmt.Errorf("%w: %w", ErrFeed, ErrShape)
 // Infer binds the named dims from the feeds, one for each of inputs, and then makes every check of nodes
 // that had to wait for them. The nodes are those that Needed returns.
 func Infer(nodes, inputs []*Node, feeds []array.Layout) (*Shapes, error) {
-	s := &Shapes{lengths: map[*symbol]int{}, of: make(map[*Node][]int, len(nodes))}
+	s := &Shapes{lengths: map[*symbol]int{}, shapes: [][]int{nil}}
+	if len(nodes) > 0 {
+		s.shapeIndex = make([]int32, nodes[len(nodes)-1].ID+1)
+	}
 	if err := s.bind(inputs, feeds); err != nil {
 		return nil, err
 	}
@@ -81,8 +86,10 @@ func (s *Shapes) infer(n *Node) error {
 		}
 	}
 	if len(n.Args) > 0 && n.Type == n.Args[0].Type && slices.Equal(n.Shape, n.Args[0].Shape) {
-		s.of[n] = s.Of(n.Args[0])
-		return nil
+		if same := s.indexOf(n.Args[0]); same != 0 && n.ID >= 0 {
+			s.shapeIndex[n.ID] = same
+			return nil
+		}
 	}
 	shape := make([]Dim, len(n.Shape))
 	for axis, d := range n.Shape {
@@ -91,8 +98,18 @@ func (s *Shapes) infer(n *Node) error {
 	if err := checkSize(shape, n.Type); err != nil {
 		return s.Errorf(n, ErrShape, "%w", err)
 	}
-	s.of[n], _ = StaticShape(shape)
+	if n.ID >= 0 {
+		lengths, _ := StaticShape(shape)
+		s.shapeIndex[n.ID], s.shapes = int32(len(s.shapes)), append(s.shapes, lengths)
+	}
 	return nil
+}
+
+func (s *Shapes) indexOf(n *Node) int32 {
+	if n.ID < 0 || n.ID >= len(s.shapeIndex) {
+		return 0
+	}
+	return s.shapeIndex[n.ID]
 }
 
 func withValue(d, value Dim) string {
@@ -104,8 +121,8 @@ func withValue(d, value Dim) string {
 
 // Of returns the shape of n. Nodes share these slices, so the caller must not change it.
 func (s *Shapes) Of(n *Node) []int {
-	if shape, inferred := s.of[n]; inferred {
-		return shape
+	if i := s.indexOf(n); i != 0 {
+		return s.shapes[i]
 	}
 	shape := make([]int, len(n.Shape))
 	for axis, d := range n.Shape {
