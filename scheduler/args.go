@@ -48,7 +48,7 @@ func checkTensor(call string, arg ir.Arg) error {
 			return ir.Errorf(call, ir.ErrFeed, "%s overlaps itself: it has shape %v and strides %v", role(arg), a.Dims, a.Strides)
 		}
 	case arg.Node.Op != ir.Input:
-		return ir.Errorf(call, ir.ErrFeed, "%s is not an Input, so it takes no feed", mention(arg.Node))
+		return ir.Errorf(call, ir.ErrFeed, "%s is not an Input, so it takes no feed", describe(arg.Node))
 	case a.Type == 0:
 		return ir.Errorf(call, ir.ErrFeed, "%s is a zero Tensor, which holds nothing", role(arg))
 	case tensor.DType(a.Type) != arg.Node.Type:
@@ -59,9 +59,9 @@ func checkTensor(call string, arg ir.Arg) error {
 
 func role(arg ir.Arg) string {
 	if arg.Into {
-		return "the destination of " + mention(arg.Node)
+		return "the destination of " + describe(arg.Node)
 	}
-	return "the feed of " + mention(arg.Node)
+	return "the feed of " + describe(arg.Node)
 }
 
 // prepareDestinations gives storage to the destinations that do not have their result's shape and dtype.

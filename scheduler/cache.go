@@ -32,7 +32,7 @@ type loaded struct {
 	constants *constantRefs
 	// variables is set by the first run, which initialises them.
 	variables atomic.Pointer[[]device.Memory]
-	shortcut  atomic.Pointer[shortcut]
+	fastPath  atomic.Pointer[fastPath]
 
 	users    atomic.Int64
 	lastUsed atomic.Int64
@@ -64,7 +64,7 @@ func (l *loaded) release() {
 
 // cache holds the plans of all a runtime's programs, and evicts those that have gone unused longest.
 type cache struct {
-	// clock counts misses. That orders uses well enough, and lets a hit write nothing.
+	// clock is the time for least-recently-used eviction. It ticks only on a miss, so a warm run writes nothing.
 	clock     atomic.Int64
 	constants *constantTable
 
@@ -93,7 +93,8 @@ func (c *cache) get(ctx context.Context, key []byte, load func() (*loaded, error
 	}
 }
 
-// claim returns the plan, or the end of another's loading to wait for. If it returns neither, the caller must fill.
+// claim returns the plan, or a channel that closes when another goroutine has loaded it or failed to.
+// If it returns neither, the caller must call fill.
 func (c *cache) claim(key []byte) (l *loaded, wait <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

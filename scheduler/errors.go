@@ -26,8 +26,8 @@ var (
 	errNoContext = errors.New("the context is nil")
 )
 
-// mention names a node within a message, such as `Input "x" (float32[n 64], main.go:12)`.
-func mention(n *ir.Node) string {
+// describe names a node within a message, such as `Input "x" (float32[n 64], main.go:12)`.
+func describe(n *ir.Node) string {
 	what := n.Op.String()
 	if name := n.Name(); name != "" {
 		what += fmt.Sprintf(" %q", name)

@@ -24,7 +24,7 @@ func Eval(ctx context.Context, n *graph.Node, args ...graph.Arg) (*tensor.Tensor
 	}
 	for _, needed := range ir.Needed(fn) {
 		if needed.Op == ir.Var {
-			return nil, ir.Errorf("Eval", ir.ErrNode, "%s lives in a Runtime; use scheduler.New and its Eval", mention(needed))
+			return nil, ir.Errorf("Eval", ir.ErrNode, "%s lives in a Runtime; use scheduler.New and its Eval", describe(needed))
 		}
 	}
 	e := newEngine(g, Options{})

@@ -15,20 +15,20 @@ func (e *engine) initialise(ctx context.Context, call string, vars []*ir.Node) e
 	if len(e.vars.missing(vars)) == 0 {
 		return nil
 	}
-	if err := e.lockVariables(ctx, alone); err != nil {
+	if err := e.lockVariables(ctx, exclusive); err != nil {
 		return err
 	}
-	defer e.unlockVariables(alone)
-	for _, generation := range e.generations(e.vars.missing(vars)) {
-		if err := e.initialiseTogether(ctx, call, generation); err != nil {
+	defer e.unlockVariables(exclusive)
+	for _, level := range e.initialisationLevels(e.vars.missing(vars)) {
+		if err := e.initialiseTogether(ctx, call, level); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// generations groups the variables to initialise, so that each reads only those of earlier groups.
-func (e *engine) generations(missing []*ir.Node) (groups [][]*ir.Node) {
+// initialisationLevels groups the variables to initialise, so that each reads only those of earlier groups.
+func (e *engine) initialisationLevels(missing []*ir.Node) (groups [][]*ir.Node) {
 	hasValue := func(n *ir.Node) bool { return n.Op == ir.Var && e.vars.find(n) != nil }
 	waits := map[*ir.Node]int{} // the number of groups that must come before a node can be computed
 	for stack := slices.Clone(missing); len(stack) > 0; {

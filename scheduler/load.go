@@ -75,7 +75,7 @@ func (p *Program) request(f *frame) (*plan.Request, []int, error) {
 	inputs := make([]*ir.Node, len(fed))
 	for i, arg := range fed {
 		if i > 0 && arg.Node == inputs[i-1] {
-			return nil, nil, ir.Errorf(f.call, ir.ErrFeed, "%s is fed twice", mention(arg.Node))
+			return nil, nil, ir.Errorf(f.call, ir.ErrFeed, "%s is fed twice", describe(arg.Node))
 		}
 		inputs[i] = arg.Node
 	}
@@ -86,7 +86,7 @@ func (p *Program) request(f *frame) (*plan.Request, []int, error) {
 		}
 		at, found := slices.BinarySearchFunc(fed, ir.Arg{Node: n}, compareArgs)
 		if !found {
-			return nil, nil, ir.Errorf(f.call, ir.ErrFeed, "%s has no feed; pass its From", mention(n))
+			return nil, nil, ir.Errorf(f.call, ir.ErrFeed, "%s has no feed; pass its From", describe(n))
 		}
 		layout := ir.ArrayOf(fed[at].Tensor).Clone()
 		if !stridesMatter(fed[at], p.engine.target) {
@@ -108,9 +108,9 @@ func (p *Program) requestOutputs(f *frame, request *plan.Request) error {
 	for _, arg := range f.destinations() {
 		switch left, isOutput := unfetched[arg.Node]; {
 		case !isOutput:
-			return ir.Errorf(f.call, ir.ErrFeed, "%s has a destination but is not an output", mention(arg.Node))
+			return ir.Errorf(f.call, ir.ErrFeed, "%s has a destination but is not an output", describe(arg.Node))
 		case left == 0:
-			return ir.Errorf(f.call, ir.ErrFeed, "%s is fetched twice", mention(arg.Node))
+			return ir.Errorf(f.call, ir.ErrFeed, "%s is fetched twice", describe(arg.Node))
 		}
 		unfetched[arg.Node]--
 		var layout array.Layout

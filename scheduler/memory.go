@@ -12,13 +12,13 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// demand is memory that is about to be allocated, with the node that is most to blame.
+// demand is memory that is about to be allocated, with the largest node in it, which an error names.
 type demand struct {
 	bytes   int64
 	largest part
 }
 
-// part is the value of one node.
+// part is the memory for the value of one node.
 type part struct {
 	node  *ir.Node
 	dims  []int
@@ -42,7 +42,7 @@ func demandOf(p *plan.Plan, target plan.Target) demand {
 		value := partOf(b.Node, b.Type, b.Dims)
 		switch {
 		case b.Home == plan.Temporary:
-			d.blame(value)
+			d.noteLargest(value)
 		case target.GPU && b.Home != plan.Variable && !folded[b]:
 			d.add(value)
 		}
@@ -55,7 +55,7 @@ func (d *demand) addSetup(p *plan.Plan) {
 	if p.Setup != nil {
 		setup := demandOf(p.Setup, plan.Target{})
 		d.grow(setup.bytes)
-		d.blame(setup.largest)
+		d.noteLargest(setup.largest)
 	}
 }
 
@@ -88,12 +88,12 @@ func variablePart(v *ir.Node) part {
 
 func (d *demand) add(p part) {
 	d.grow(p.bytes)
-	d.blame(p)
+	d.noteLargest(p)
 }
 
 func (d *demand) grow(bytes int64) { d.bytes += min(bytes, math.MaxInt64-d.bytes) }
 
-func (d *demand) blame(p part) {
+func (d *demand) noteLargest(p part) {
 	if p.node != nil && p.bytes > d.largest.bytes {
 		d.largest = p
 	}
@@ -112,7 +112,7 @@ func (e *engine) admit(call string, d demand) error {
 		besides = " besides " + units.Bytes(held) + " of variables"
 	}
 	if p := d.largest; p.node != nil {
-		largest = fmt.Sprintf("; the largest node is %s, with shape %v and %s", mention(p.node), p.dims, units.Bytes(p.bytes))
+		largest = fmt.Sprintf("; the largest node is %s, with shape %v and %s", describe(p.node), p.dims, units.Bytes(p.bytes))
 	}
 	return ir.Errorf(call, ErrMemory, "it needs %s (%d bytes)%s, and the limit is %s%s",
 		units.Bytes(d.bytes), d.bytes, besides, units.Bytes(e.limit), largest)

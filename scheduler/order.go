@@ -15,7 +15,8 @@ func arrange(steps []*plan.Step) device.Order {
 	return device.Order{Waves: waves(steps), Streams: streams(steps)}
 }
 
-// waves puts each step as early as it can go, but the commit steps after all the others.
+// waves groups the steps into topological levels: each goes in the first wave after all that it waits for.
+// The commit steps come after all the others.
 func waves(steps []*plan.Step) [][]int {
 	var all [][]int
 	waveOf := make([]int, len(steps))
@@ -40,23 +41,23 @@ func waves(steps []*plan.Step) [][]int {
 	return all
 }
 
-// streams lets a step carry on the stream of one that it waits for, unless another step already has.
-// Such a branch, and a step that waits for nothing, takes the stream that has been idle longest.
+// streams assigns GPU streams, so that a chain of steps stays on one and needs no events. A step continues the stream
+// of one that it waits for, unless another step already has. Otherwise it takes the stream that has been idle longest.
 func streams(steps []*plan.Step) []int {
 	streamOf := make([]int, len(steps))
-	carriedOn := make([]bool, len(steps))
+	continued := make([]bool, len(steps))
 	busyUntil := make([]int, maxStreams) // one past the last step on each stream
 	for _, step := range steps {
 		parent := -1
 		for _, before := range step.After {
-			if !carriedOn[before] {
+			if !continued[before] {
 				parent = max(parent, before)
 			}
 		}
 		stream := slices.Index(busyUntil, slices.Min(busyUntil))
 		if parent >= 0 {
 			stream = streamOf[parent]
-			carriedOn[parent] = true
+			continued[parent] = true
 		}
 		streamOf[step.ID] = stream
 		busyUntil[stream] = step.ID + 1

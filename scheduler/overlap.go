@@ -35,7 +35,7 @@ func (f *frame) checkOverlap() error {
 				break
 			}
 			read, written := f.args[min(low.arg, high.arg)], f.args[max(low.arg, high.arg)]
-			if written.Into && clash(ir.ArrayOf(read.Tensor), ir.ArrayOf(written.Tensor)) {
+			if written.Into && sameOrOverlapping(ir.ArrayOf(read.Tensor), ir.ArrayOf(written.Tensor)) {
 				return ir.Errorf(f.call, ir.ErrFeed, "%s overlaps %s", role(written), role(read))
 			}
 		}
@@ -43,6 +43,6 @@ func (f *frame) checkOverlap() error {
 	return nil
 }
 
-func clash(a, b *array.Array) bool {
+func sameOrOverlapping(a, b *array.Array) bool {
 	return a == b || a.Type != 0 && b.Type != 0 && array.Overlap(a, b)
 }

@@ -57,14 +57,14 @@ func (p *Program) Run(ctx context.Context, args ...graph.Arg) error {
 		return err
 	}
 	defer p.end(f)
-	if f.takeShortcut(p.last.Load()) {
+	if f.tryFastPath(p.last.Load()) {
 		p.engine.plans.touch(f.loaded)
 		return p.execute(ctx, f)
 	}
 	if err := p.bind(ctx, f); err != nil {
 		return err
 	}
-	f.leaveShortcut(args)
+	f.recordFastPath(args)
 	return p.execute(ctx, f)
 }
 
@@ -180,7 +180,7 @@ func (p *Program) execute(ctx context.Context, f *frame) error {
 	if len(f.bindings.Variables) > 0 {
 		access := shared
 		if len(p.fn.Updates) > 0 {
-			access = alone
+			access = exclusive
 		}
 		if err := e.lockVariables(ctx, access); err != nil {
 			return err

@@ -160,7 +160,7 @@ func (e *engine) failed() error {
 
 func (e *engine) fail(err error) { e.failure.CompareAndSwap(nil, &err) }
 
-// noteLoss passes on the device's error, and remembers it if nothing can be trusted after it.
+// noteLoss returns the device's error. If that is ErrDeviceLost, every later call fails with it too.
 func (e *engine) noteLoss(err error) error {
 	if err != nil && errors.Is(err, ErrDeviceLost) {
 		e.fail(err)
@@ -176,7 +176,7 @@ func (e *engine) checkNode(call string, n *ir.Node) error {
 	case n == nil || n.Graph == nil:
 		return ir.Errorf(call, ir.ErrNode, "a node is nil, or was not built by a graph")
 	case n.Graph != e.graph:
-		return ir.Errorf(call, ir.ErrNode, "%s belongs to another graph", mention(n))
+		return ir.Errorf(call, ir.ErrNode, "%s belongs to another graph", describe(n))
 	}
 	return nil
 }

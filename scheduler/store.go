@@ -76,10 +76,10 @@ func (e *engine) Replace(ctx context.Context, vars []*ir.Node, values []*tensor.
 		}
 	}
 
-	if err := e.lockVariables(ctx, alone); err != nil {
+	if err := e.lockVariables(ctx, exclusive); err != nil {
 		return err
 	}
-	defer e.unlockVariables(alone)
+	defer e.unlockVariables(exclusive)
 	var need demand
 	missing := e.vars.missing(vars)
 	need.addVariables(missing)
@@ -87,7 +87,7 @@ func (e *engine) Replace(ctx context.Context, vars []*ir.Node, values []*tensor.
 		for i, memory := range e.vars.memoryOf(vars, fresh) {
 			// Stopping part way would leave some variables old and some new.
 			if err := memory.Write(context.WithoutCancel(ctx), ir.ArrayOf(values[i])); err != nil {
-				return e.noteLoss(fmt.Errorf("%w while writing %s: %w", ErrDeviceLost, mention(vars[i]), err))
+				return e.noteLoss(fmt.Errorf("%w while writing %s: %w", ErrDeviceLost, describe(vars[i]), err))
 			}
 		}
 		return nil
@@ -100,7 +100,7 @@ func (e *engine) checkVariables(call string, vars []*ir.Node) error {
 			return err
 		}
 		if v.Op != ir.Var {
-			return ir.Errorf(call, ir.ErrNode, "%s is not a variable", mention(v))
+			return ir.Errorf(call, ir.ErrNode, "%s is not a variable", describe(v))
 		}
 	}
 	return nil
@@ -110,13 +110,13 @@ func checkValue(call string, v *ir.Node, value *tensor.Tensor) error {
 	a := ir.ArrayOf(value)
 	switch {
 	case a != nil && a.Err != nil:
-		return ir.Errorf(call, ir.ErrValue, "the value for %s: %w", mention(v), a.Err)
+		return ir.Errorf(call, ir.ErrValue, "the value for %s: %w", describe(v), a.Err)
 	case a == nil || a.Type == 0:
-		return ir.Errorf(call, ir.ErrValue, "the value for %s is nil, or a zero Tensor", mention(v))
+		return ir.Errorf(call, ir.ErrValue, "the value for %s is nil, or a zero Tensor", describe(v))
 	case value.DType() != v.Type:
-		return ir.Errorf(call, ir.ErrDType, "the value for %s is %v%v", mention(v), value.DType(), a.Dims)
+		return ir.Errorf(call, ir.ErrDType, "the value for %s is %v%v", describe(v), value.DType(), a.Dims)
 	case !slices.Equal(a.Dims, variablePart(v).dims):
-		return ir.Errorf(call, ir.ErrShape, "the value for %s is %v%v", mention(v), value.DType(), a.Dims)
+		return ir.Errorf(call, ir.ErrShape, "the value for %s is %v%v", describe(v), value.DType(), a.Dims)
 	}
 	return nil
 }

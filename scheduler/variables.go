@@ -12,12 +12,12 @@ import (
 	"github.com/tadpole/tadpole/internal/ir"
 )
 
-// access is the share of the variables' lock that a call takes.
+// access is how a call holds the variables' lock, as a weight on its semaphore: readers are shared, writers exclusive.
 type access int64
 
 const (
-	shared access = 1
-	alone  access = math.MaxInt64
+	shared    access = 1
+	exclusive access = math.MaxInt64
 )
 
 // variableSet holds the variables that have values. A variable keeps its memory until the runtime is closed.
@@ -31,7 +31,7 @@ type variableSet struct {
 }
 
 func (s *variableSet) init() {
-	s.lock = semaphore.NewWeighted(int64(alone))
+	s.lock = semaphore.NewWeighted(int64(exclusive))
 	s.memory = map[*ir.Node]device.Memory{}
 }
 
@@ -115,7 +115,7 @@ func (e *engine) variablesOf(ctx context.Context, call string, l *loaded) ([]dev
 	return memory, nil
 }
 
-// create allocates variables, and keeps them if fill gives them values. It has the variables alone.
+// create allocates variables, and keeps them if fill gives them values. The caller holds their lock exclusively.
 // need is what they take, with what fill will allocate.
 func (e *engine) create(
 	ctx context.Context, call string, vars []*ir.Node, need demand, fill func(fresh map[*ir.Node]device.Memory) error,
@@ -135,7 +135,7 @@ func (e *engine) create(
 	for _, v := range vars {
 		memory, err := e.session.Alloc(ctx, int(variablePart(v).bytes))
 		if err != nil {
-			return ir.Errorf(call, e.noteLoss(err), "allocating %s", mention(v))
+			return ir.Errorf(call, e.noteLoss(err), "allocating %s", describe(v))
 		}
 		fresh[v] = memory
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// Profile takes no shortcut, so it says what Run must do with the same views of a copy of the memory.
-func TestAShortcutChangesNoResultAndMissesNoMistake(t *testing.T) {
+// Profile takes no fast path, so it says what Run must do with the same views of a copy of the memory.
+func TestAFastPathChangesNoResultAndMissesNoMistake(t *testing.T) {
 	g := graph.New()
 	x, y, unused := g.Input("x", tensor.Float32, 2, 2), g.Input("y", tensor.Float32, 2, 2), g.Input("unused", tensor.Float32, 2, 2)
 	difference, negated := x.Sub(y), x.Neg()
@@ -21,7 +21,7 @@ func TestAShortcutChangesNoResultAndMissesNoMistake(t *testing.T) {
 
 	const room = 60
 	rng := rand.New(rand.NewPCG(1, 2))
-	var shortcuts, refusals int
+	var fastRuns, refusals int
 	for range 4000 {
 		got := make([]float32, room+8)
 		for i := range got {
@@ -42,8 +42,8 @@ func TestAShortcutChangesNoResultAndMissesNoMistake(t *testing.T) {
 		}
 		f, err := fast.begin(t.Context(), "Run", fastArgs)
 		must(t, err)
-		if f.takeShortcut(fast.last.Load()) {
-			shortcuts++
+		if f.tryFastPath(fast.last.Load()) {
+			fastRuns++
 		}
 		fast.end(f)
 
@@ -55,12 +55,12 @@ func TestAShortcutChangesNoResultAndMissesNoMistake(t *testing.T) {
 			refusals++
 		}
 	}
-	if shortcuts < 300 || refusals < 300 {
-		t.Errorf("only %d shortcuts and %d refusals were tried", shortcuts, refusals)
+	if fastRuns < 300 || refusals < 300 {
+		t.Errorf("only %d fast runs and %d refusals were tried", fastRuns, refusals)
 	}
 }
 
-func TestAShortcutLooksAtTheDType(t *testing.T) {
+func TestAFastPathLooksAtTheDType(t *testing.T) {
 	n := newNegation(t)
 	out := zeros(1, 1)
 	must(t, n.program.Run(t.Context(), n.x.From(zeros(1, 1)), n.y.Into(out)))

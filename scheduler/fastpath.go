@@ -10,12 +10,12 @@ import (
 	"github.com/tadpole/tadpole/internal/ir"
 )
 
-// maxShortcutArgs keeps the comparison of every pair of extents cheap.
-const maxShortcutArgs = 16
+// maxFastPathArgs keeps the comparison of every pair of extents cheap.
+const maxFastPathArgs = 16
 
-// A shortcut describes arguments that have passed every check for a plan. A run whose arguments
-// differ from them only in their addresses need only see that these do not overlap.
-type shortcut struct {
+// A fastPath records arguments that have passed every check for a plan. A later run whose arguments differ
+// only in their addresses skips the checks and the cache lookup, and only makes sure that they do not overlap.
+type fastPath struct {
 	args           []knownArg // in the order that the caller gave
 	feeds, results int
 	variables      []device.Memory
@@ -31,14 +31,14 @@ type knownArg struct {
 	first, last uintptr
 }
 
-// leaveShortcut gives the plan of a bound frame a shortcut for args, unless it has one.
-func (f *frame) leaveShortcut(args []graph.Arg) {
+// recordFastPath gives the plan of a bound frame a fast path for args, unless it has one.
+func (f *frame) recordFastPath(args []graph.Arg) {
 	l, b := f.loaded, &f.bindings
-	if len(args) > maxShortcutArgs || l.shortcut.Load() != nil ||
+	if len(args) > maxFastPathArgs || l.fastPath.Load() != nil ||
 		slices.ContainsFunc(f.args, func(arg ir.Arg) bool { return ir.ArrayOf(arg.Tensor).Len() == 0 }) {
 		return
 	}
-	s := &shortcut{feeds: len(b.Feeds), results: len(b.Results), variables: b.Variables}
+	s := &fastPath{feeds: len(b.Feeds), results: len(b.Results), variables: b.Variables}
 	for i := range args {
 		arg := graphir.Arg(&args[i])
 		a := ir.ArrayOf(arg.Tensor)
@@ -49,15 +49,15 @@ func (f *frame) leaveShortcut(args []graph.Arg) {
 		first, last := a.Extent()
 		s.args = append(s.args, knownArg{arg.Node, arg.Into, a.Clone(), slot, first - uintptr(a.Data), last - uintptr(a.Data)})
 	}
-	l.shortcut.Store(s)
+	l.fastPath.Store(s)
 }
 
-// takeShortcut binds the frame to l, if l is a plan whose shortcut fits the frame's arguments.
-func (f *frame) takeShortcut(l *loaded) bool {
+// tryFastPath binds the frame to l, if l is a plan whose fast path fits the frame's arguments.
+func (f *frame) tryFastPath(l *loaded) bool {
 	if l == nil {
 		return false
 	}
-	s := l.shortcut.Load()
+	s := l.fastPath.Load()
 	if s == nil || !s.fits(f.args) || !l.retain() {
 		return false
 	}
@@ -75,11 +75,11 @@ func (f *frame) takeShortcut(l *loaded) bool {
 	return true
 }
 
-func (s *shortcut) fits(args []ir.Arg) bool {
+func (s *fastPath) fits(args []ir.Arg) bool {
 	if len(args) != len(s.args) {
 		return false
 	}
-	var starts [maxShortcutArgs]uintptr
+	var starts [maxFastPathArgs]uintptr
 	for i, arg := range args {
 		known, a := &s.args[i], ir.ArrayOf(arg.Tensor)
 		if arg.Node != known.node || arg.Into != known.into || a == nil || a.Err != nil || a.Type != uint8(known.node.Type) ||
