@@ -125,7 +125,11 @@ func (a resizedAxis) isOutside(positions *Node) *Node {
 // which is exactly on an element, or halfway between two, comes out exact.
 func (a resizedAxis) unscaled(distances *Node) *Node {
 	if a.scale != 0 {
-		return distances.Div(a.g.Scalar(a.scale))
+		distances = distances.Div(a.g.Scalar(a.scale))
+		if a.Mode == "nearest" { // ONNX's scales are Float32, where 0.6 is a little more, and yet 3 / 0.6 must be 5
+			return distances.Cast(tensor.Float32).Cast(tensor.Float64)
+		}
+		return distances
 	}
 	return distances.Mul(a.number(a.from)).Div(a.number(a.to.Max(ir.Fixed(1))))
 }

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,7 +45,7 @@ func (c *call) build() (results []*graph.Node, err error) {
 	for _, y := range results {
 		c.sound(y)
 	}
-	results[0] = c.sound(c.respelled(results[0]))
+	results[0] = c.sound(cmp.Or(c.foldedArithmetic(), c.respelled(results[0])))
 	for i := c.inputsRead; i < len(c.node.Input); i++ {
 		c.require(!c.has(i), "it takes no input %d in opset %d", i, c.opset)
 	}
@@ -93,6 +94,17 @@ func (c *call) input(i int) *graph.Node {
 	return x
 }
 
+// optional returns an input, or nil if it is absent.
+func (c *call) optional(i int) *graph.Node {
+	if !c.has(i) {
+		return nil
+	}
+	return c.input(i)
+}
+
+// wants reports whether the node names an optional output.
+func (c *call) wants(i int) bool { return i < len(c.node.Output) && c.node.Output[i] != "" }
+
 // image returns an input of the form [batch, channels, spatial...].
 func (c *call) image(i int, types ir.Types) *graph.Node {
 	x := c.typedInput(i, types)
@@ -101,6 +113,9 @@ func (c *call) image(i int, types ir.Types) *graph.Node {
 }
 
 func spatialAxes(x *graph.Node) []int { return span(2, x.Rank()) }
+
+// nonEmpty reports whether an optional input is there. Exporters also write an empty tensor for one that is not.
+func (c *call) nonEmpty(i int) bool { return c.has(i) && !is(product(c.input(i).Shape()), 0) }
 
 // allInputs returns the operands of a variadic op, which has at least one.
 func (c *call) allInputs() []*graph.Node {

@@ -57,6 +57,8 @@ type importer struct {
 	folder folder
 	// measured holds the operands of Shape and Size.
 	measured []*ir.Node
+	// foldable holds the convolutions with constant weights that one node alone reads, by the name of their result.
+	foldable map[string]convolution
 }
 
 func (m *Model) importInto(g *graph.Graph, o Options) (*Nodes, error) {
@@ -67,6 +69,7 @@ func (m *Model) importInto(g *graph.Graph, o Options) (*Nodes, error) {
 		return nil, err
 	}
 	im := &importer{Model: m, g: g, values: map[string]*graph.Node{}, folder: folder{known: map[*ir.Node]folded{}}}
+	im.foldable = map[string]convolution{}
 	var nodes Nodes
 	var err error
 	if nodes.Inputs, err = im.addInputs(o.Inputs); err != nil {

@@ -81,7 +81,25 @@ func batchNormalization(c *call) *graph.Node {
 	return inFloats(c.input(0), func(x *graph.Node) *graph.Node {
 		parameter := func(i int) *graph.Node { return withRank(c.input(i), x.Rank()-1).Cast(x.DType()) }
 		gain := parameter(1).Div(parameter(4).Add(epsilon).Sqrt())
+		if !slices.ContainsFunc(mapped(span(1, 5), c.input), func(p *graph.Node) bool { return !isConstant(p) }) {
+			if y := c.folded(0, gain, parameter(2).Sub(parameter(3).Mul(gain))); y != nil {
+				return y
+			}
+		}
 		return x.Sub(parameter(3)).Mul(gain).Add(parameter(2)).BroadcastTo(x.Shape())
+	})
+}
+
+// localResponseNormalization pools along the channels, as if they were an axis of the image.
+func localResponseNormalization(c *call) *graph.Node {
+	size := c.positive("size")
+	return inFloats(c.image(0, ir.Floats), func(x *graph.Node) *graph.Node {
+		squares := x.Square().Reshape(x.Dim(0), 1, x.Dim(1), product(x.Shape()[2:]))
+		mean := squares.AveragePool([]int{size, 1}, &graph.PoolOptions{
+			Strides: []int{1, 1}, Pads: []int{(size - 1) / 2, 0, size / 2, 0}, CountPads: true,
+		})
+		base := mean.Reshape(x.Shape()).Mul(c.scalar("alpha", 1e-4)).Add(c.scalar("bias", 1))
+		return x.Mul(base.Pow(c.scalar("beta", 0.75).Neg()))
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/graphir"
+	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
 )
 
@@ -24,6 +26,15 @@ func reshape(c *call) *graph.Node {
 		}
 	}
 	return x.Reshape(shape)
+}
+
+// reshaped is Reshape, but returns x itself where the shape stays.
+func reshaped(x *graph.Node, dims ...any) *graph.Node {
+	y := x.Reshape(dims...)
+	if y.Err() == nil && slices.EqualFunc(graphir.Node(x).Shape, graphir.Node(y).Shape, ir.Dim.Equal) {
+		return x
+	}
+	return y
 }
 
 // asMatrix merges the axes before a boundary, and those after it.

@@ -91,7 +91,7 @@ var badCases = []struct {
 	kind    error
 	message string
 }{
-	{13, "a = Conv x x; b = Gelu a; c = Conv b; y = LSTM c", errors.ErrUnsupported, "Conv, Gelu (in opset 13, though it came in 20), LSTM"},
+	{13, "a = Det x x; b = Gelu a; c = Det b; y = LSTM c", errors.ErrUnsupported, "Det, Gelu (in opset 13, though it came in 20), LSTM"},
 	{28, "y = Neg x", errors.ErrUnsupported, "opset 28"},
 	{19, "y = Cast x to=17", errors.ErrUnsupported, "FLOAT8E4M3FN"},
 	{21, "weight q INT4 2 1; y = Cast q to=1", errors.ErrUnsupported, `"q" has the element type INT4`},

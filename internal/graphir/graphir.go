@@ -11,6 +11,7 @@ import (
 func Graph(g *graph.Graph) *ir.Graph { return box.Open((*box.Box[ir.Graph])(g)) }
 func Node(x *graph.Node) *ir.Node    { return box.Open((*box.Box[ir.Node])(x)) }
 func Arg(a *graph.Arg) *ir.Arg       { return box.Open((*box.Box[ir.Arg])(a)) }
+func Dim(d graph.Dim) ir.Dim         { return *box.Open((*box.Box[ir.Dim])(&d)) }
 
 func Nodes(nodes []*graph.Node) []*ir.Node {
 	records := make([]*ir.Node, len(nodes))

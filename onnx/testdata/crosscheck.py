@@ -6,6 +6,7 @@
 The outputs are ONNX Runtime's or, where it has no kernel, those of onnx's reference evaluator.
 """
 
+import contextlib
 import itertools
 import sys
 from collections import Counter
@@ -20,6 +21,7 @@ from onnx.reference import ReferenceEvaluator
 
 FOLDER = Path(sys.argv[1])
 END = np.iinfo(np.int64).max
+ROUNDS = 60
 rng = np.random.default_rng(0)
 counts: Counter[str] = Counter()
 
@@ -58,26 +60,26 @@ def build(op: str, opset: int, operands: tuple, outputs: int, attributes: dict, 
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
 
 
-def judge(model: Any, feeds: dict) -> tuple[str, list]:
-    try:
-        return "ort", ort.InferenceSession(model.SerializeToString()).run(None, feeds)
-    except Exception:
-        try:
-            return "reference", ReferenceEvaluator(model).run(None, feeds)
-        except Exception:
-            return "neither", []
+def judge(model: Any, feeds: dict, first: str) -> tuple[str, list]:
+    judges = {"ort": lambda: ort.InferenceSession(model.SerializeToString()), "reference": lambda: ReferenceEvaluator(model)}
+    for name in dict.fromkeys((first, "reference")):
+        with contextlib.suppress(Exception):
+            return name, judges[name]().run(None, feeds)
+    return "neither", []
 
 
-def case(op: str, *operands: Any, low: int = 1, high: int = 99, outputs: int = 1, **attributes: Any) -> None:
+def case(
+    op: str, *operands: Any, low: int = 1, high: int = 99, outputs: int = 1, by: str = "ort", **attributes: Any
+) -> None:
     feeds = {f"x{i}": x for i, x in enumerate(operands) if isinstance(x, np.ndarray)}
     for opset in versions(op, low, high):
-        by, results = judge(build(op, opset, operands, outputs, attributes, False), feeds)
-        counts[by] += 1
+        name, results = judge(build(op, opset, operands, outputs, attributes, False), feeds, by)
+        counts[name] += 1
         if not results:
             print("no judge for", op, opset, attributes)
             continue
         for dynamic in (False, True):
-            folder = FOLDER / f"{op}_{opset}_{by}_{counts.total()}{'_dynamic' * dynamic}"
+            folder = FOLDER / f"{op}_{opset}_{name}_{counts.total()}{'_dynamic' * dynamic}"
             (folder / "test_data_set_0").mkdir(parents=True)
             onnx.save(build(op, opset, operands, outputs, attributes, dynamic), folder / "model.onnx")
             for role, arrays in (("input", feeds.values()), ("output", results)):
@@ -283,10 +285,94 @@ def sampling() -> None:
         case("RoiAlign", *operands, low=22, mode=mode, sampling_ratio=ratio, **attributes)
 
 
+def padding(rank: int, size: list[int]) -> dict:
+    if rng.uniform() < 0.4:
+        return {"auto_pad": pick("VALID", "SAME_UPPER", "SAME_LOWER")}
+    return {"pads": [int(rng.integers(k)) for k in size * 2]}
+
+
+def windows() -> None:
+    """Random attributes, less the ones at which ONNX Runtime departs from the specification."""
+    for _ in range(ROUNDS):
+        rank, groups = pick(1, 2, 2, 3), pick(1, 1, 2)
+        size, dilations = numbers(rank, 1, 3), pick([1] * rank, numbers(rank, 1, 2))
+        x = draw(2, 2 * groups, *numbers(rank, 5, 8), low=1)
+        window = {"strides": numbers(rank, 1, 3), "dilations": dilations, **padding(rank, size)}
+        same = window.get("auto_pad", "").startswith("SAME")
+        if same:  # ONNX Runtime lets the pads go negative, and finds them without the dilations
+            window |= {"strides": np.minimum(window["strides"], size).tolist(), "dilations": [1] * rank}
+        kernel = draw(3 * groups, 2, *size, low=0)
+        case("Conv", x, kernel, pick(None, draw(3 * groups, low=0)), low=22, group=groups, **window)
+        if same:
+            case("Conv", x, kernel, low=22, by="reference", group=groups, **window | {"dilations": dilations})
+        extra = [int(rng.integers(s)) for s in window["strides"]]
+        operands = x, draw(2 * groups, 3, *size, low=0), draw(3 * groups, low=0)
+        case("ConvTranspose", *operands, low=22, group=groups, output_padding=extra, **window)
+        shape = [(n - 1) * s + k - int(rng.integers(3)) for n, s, k in zip(x.shape[2:], window["strides"], size)]
+        case("ConvTranspose", *operands, low=22, group=groups, output_shape=shape, **window | {"dilations": [1] * rank})
+
+        window |= {"kernel_shape": size, "ceil_mode": pick(0, 1) if "pads" in window else 0}
+        case("MaxPool", np.round(x) - 5, low=22, outputs=2, storage_order=pick(0, 1), **window)
+        case("MaxPool", draw(*x.shape, dtype=np.int8), low=22, **window)
+        case("AveragePool", x, low=22, count_include_pad=pick(0, 1), **window)
+        case("LpPool", x - 2, low=22, p=pick(1, 2, 3), **window)
+
+        del window["kernel_shape"], window["ceil_mode"]
+        if pads := window.get("pads"):
+            reach = (np.array(size) - 1) * window["dilations"] + 1
+            counts = (np.add(x.shape[2:], pads[:rank]) + pads[rank:] - reach) // window["strides"] + 1
+            case("Col2Im", draw(2, 2 * np.prod(size), counts.prod(), low=0), Known(x.shape[2:]), Known(size), **window)
+    x = draw(2, 5, 6, 7, low=1)
+    for op in ("MaxPool", "AveragePool", "LpPool"):
+        case(op, x, low=2, kernel_shape=[2, 3], pads=[1, 0, 0, 2])
+    for op in ("GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"):
+        case(op, x, low=2 if "Lp" in op else 1)
+    case("GlobalLpPool", -x, low=2, p=3)
+    case("LRN", x, size=3, alpha=0.5, beta=0.6, bias=2.0)
+    case("MaxUnpool", x, rng.integers(0, 900, x.shape), kernel_shape=[2, 3], strides=[2, 2], pads=[1, 0, 0, 1])
+
+
+def resizing() -> None:
+    coordinates = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric tf_crop_and_resize"
+    for _ in range(4 * ROUNDS):
+        x, mode = draw(2, 2, *numbers(2, 4, 9), low=8, high=12), pick("nearest", "linear", "cubic")
+        modes = {"mode": mode, "coordinate_transformation_mode": (where := pick(*coordinates.split()))}
+        if mode == "nearest":
+            modes["nearest_mode"] = pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+        else:
+            modes |= {"antialias": pick(0, 0, 1), "cubic_coeff_a": pick(-0.75, -0.5)}
+            modes["exclude_outside"] = pick(0, 1) if mode == "cubic" else 0
+        roi = None
+        if where == "tf_crop_and_resize":
+            roi = Known([*draw(2, low=-0.2, high=0.4), *draw(2, low=0.6, high=1.2)], np.float32)
+            modes["extrapolation_value"] = 3.0
+        if pick(0, 1):
+            target = Known([pick(0.5, 0.6, 1, 1.5, 1.7, 2, 3) for _ in range(2)], np.float32), None
+        else:
+            target = None, Known(numbers(2, 2, 14))
+            modes["keep_aspect_ratio_policy"] = pick("stretch", "stretch", "not_larger", "not_smaller")
+        case("Resize", x, roi, *target, low=19, by="reference", axes=[2, 3], **modes)
+        case("Resize", x, roi, *target, low=19, axes=[2, 3], **modes)
+    for mode, scales in itertools.product(("nearest", "linear"), ([1, 1, 2, 3], [1, 1, 1.5, 2.2], [1, 1, 0.6, 2])):
+        x, known = draw(1, 2, 5, 4, low=1), Known(scales, np.float32)
+        case("Resize", x, known, high=10, mode=mode)
+        case("Resize", x, Known([], np.float32), known, low=11, mode=mode)
+        if min(scales) >= 1:
+            case("Upsample", x, known, low=9, high=9, mode=mode)
+            case("Upsample", x, low=7, high=7, mode=mode, scales=[float(s) for s in scales])
+    for _ in range(ROUNDS):
+        x, mode = draw(6, 5, 7), pick("constant", "reflect", "edge", "wrap")
+        pads = numbers(6, 0 if mode == "wrap" else -1, 3)
+        case("Pad", x, Known(pads), draw(), low=19, high=19, mode=mode)
+        case("Pad", x, Known(numbers(4, 0, 15)), None, Known([2, -3]), low=19, high=19, by="reference", mode=mode)
+    case("Pad", x, low=2, high=2, pads=[0, 1, -1, 2, 0, 3], value=1.5)
+    case("CenterCropPad", x, Known([9, 2]), axes=[0, -1])
+
+
 if __name__ == "__main__":
     ort.set_default_logger_severity(4)
     np.seterr(all="ignore")
-    for group in (elementwise, layers, reductions, indexing, shapes, activations, normalisations, sampling):
+    for group in (elementwise, layers, reductions, indexing, shapes, activations, normalisations, sampling, windows, resizing):
         if group.__name__ in sys.argv[2:] or not sys.argv[2:]:
             group()
     print(dict(counts))
