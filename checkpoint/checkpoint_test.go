@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -124,14 +125,15 @@ func TestADamagedFileChangesNoVariable(t *testing.T) {
 	run(t, rt, count, 1)
 	before := state(t, g, rt)
 	lenient := &RestoreOptions{AllowMissing: true, AllowUnused: true, AllowMismatched: true}
+	versionDigit := bytes.Index(whole, []byte(versionKey)) + len(versionKey+`":"`)
 	refuse := func(data []byte, what string, at int) {
 		t.Helper()
 		must(t, os.WriteFile(path, data, 0o600))
 		_, loading := Load(path)
 		_, restoring := Restore(t.Context(), path, rt, lenient)
-		for _, err := range []error{loading, restoring} {
-			// Damage can spell a later version, or a dtype that tensors lack.
-			if !errors.Is(err, ErrCorrupt) && (what == "cut" || !errors.Is(err, ErrVersion) && !errors.Is(err, tensorio.ErrUnsupported)) {
+		_, decoding := decode(data)
+		for _, err := range []error{loading, restoring, decoding} {
+			if !errors.Is(err, ErrCorrupt) && (at != versionDigit || !errors.Is(err, ErrVersion)) {
 				t.Fatalf("%s at byte %d: %v", what, at, err)
 			}
 		}
@@ -149,6 +151,27 @@ func TestADamagedFileChangesNoVariable(t *testing.T) {
 	refuse(append(whole, 0), "lengthened", len(whole))
 	if state(t, g, rt) != before {
 		t.Error("a variable changed")
+	}
+}
+
+// The first eight bytes are the header's length, which can spell another format's magic number or pass a limit.
+func TestDamageThatLooksLikeAnotherFileIsCorrupt(t *testing.T) {
+	const size = 1 << 28
+	for _, start := range []string{"\x80\x02\x00\x00\x00\x00\x00\x00z", "\x80\x02\x00\x08\x00\x00\x00\x00{"} {
+		if _, err := Decode(strings.NewReader(start), size); !errors.Is(err, ErrCorrupt) {
+			t.Errorf("%q: %v", start, err)
+		}
+	}
+}
+
+func TestALaterVersionMayHaveANewDType(t *testing.T) {
+	g, _ := counters(2)
+	data := bytes.ReplaceAll(contents(t, save(t, start(t, g), nil)), []byte(`"I32"`), []byte(`"C32"`))
+	if _, err := decode(data); !errors.Is(err, ErrCorrupt) {
+		t.Errorf("in version 1: %v", err)
+	}
+	if _, err := decode(bytes.Replace(data, []byte(versionKey+`":"1`), []byte(versionKey+`":"2`), 1)); !errors.Is(err, ErrVersion) {
+		t.Errorf("in version 2: %v", err)
 	}
 }
 

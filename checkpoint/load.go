@@ -1,6 +1,8 @@
 package checkpoint
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
@@ -25,15 +27,9 @@ type Checkpoint struct {
 // Load reads a checkpoint, checks its checksum and rebuilds its graph by the rules that any graph is built by.
 // For a plain file of tensors it returns [ErrNotCheckpoint], having read only the header.
 func Load(path string) (*Checkpoint, error) {
-	header, err := tensorio.Inspect(path)
+	f, err := readIfSealed(fromPath(path))
 	if err != nil {
 		return nil, fmt.Errorf("checkpoint: %w", err)
-	}
-	f := &tensorio.File{Metadata: header.Metadata}
-	if sealed(header.Metadata) {
-		if f, err = tensorio.Read(path, nil); err != nil {
-			return nil, fmt.Errorf("checkpoint: %w", err)
-		}
 	}
 	c, err := open(f)
 	if err != nil {
@@ -45,7 +41,7 @@ func Load(path string) (*Checkpoint, error) {
 // Decode is like [Load] for the first size bytes of r, which may be a bytes.Reader over an embedded file.
 func Decode(r io.ReaderAt, size int64) (*Checkpoint, error) {
 	var c *Checkpoint
-	f, err := tensorio.Decode(r, size, nil)
+	f, err := readIfSealed(func(o *tensorio.Options) (*tensorio.File, error) { return tensorio.Decode(r, size, o) })
 	if err == nil {
 		c, err = open(f)
 	}
@@ -53,6 +49,27 @@ func Decode(r io.ReaderAt, size int64) (*Checkpoint, error) {
 		return nil, fmt.Errorf("checkpoint: %w", err)
 	}
 	return c, nil
+}
+
+// A source reads the tensors of one file that the options name.
+type source func(*tensorio.Options) (*tensorio.File, error)
+
+func fromPath(path string) source {
+	return func(o *tensorio.Options) (*tensorio.File, error) { return tensorio.Read(path, o) }
+}
+
+// readIfSealed reads all of a checkpoint, but only the metadata of a plain file.
+func readIfSealed(read source) (*tensorio.File, error) {
+	header, err := read(&tensorio.Options{Names: []string{}})
+	if err != nil || !sealed(header.Metadata) {
+		return header, err
+	}
+	f, err := read(nil)
+	if errors.Is(err, tensorio.ErrUnsupported) {
+		// Save writes nothing that tensorio cannot read, so such a dtype is damage, or else a later version's.
+		return nil, cmp.Or(checkVersion(header.Metadata), errorf(ErrCorrupt, "%s", err.Error()))
+	}
+	return f, err
 }
 
 func open(f *tensorio.File) (*Checkpoint, error) {

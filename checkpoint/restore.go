@@ -125,7 +125,7 @@ func readFor(path string, byName map[string]*ir.Node) (*tensorio.File, error) {
 		return nil, err
 	}
 	if sealed(header.Metadata) {
-		return tensorio.Read(path, nil)
+		return readIfSealed(fromPath(path))
 	}
 	wanted, unused := []string{}, map[string]*tensor.Tensor{}
 	for _, t := range header.Tensors {

@@ -45,12 +45,10 @@ func sealed(metadata map[string]string) bool {
 
 // checkSeal returns the identity of a checkpoint that is whole. The version comes first, as it decides the rest.
 func checkSeal(f *tensorio.File) (uuid.UUID, error) {
-	switch stored, err := strconv.ParseUint(f.Metadata[versionKey], 10, 64); {
-	case err != nil || stored == 0:
-		return uuid.Nil, errorf(ErrCorrupt, "%s is %.40q, which is no version", versionKey, f.Metadata[versionKey])
-	case stored > version:
-		return uuid.Nil, errorf(ErrVersion, "it has format version %d, and this release reads up to %d", stored, version)
-	case f.Metadata[checksumKey] != checksum(f):
+	if err := checkVersion(f.Metadata); err != nil {
+		return uuid.Nil, err
+	}
+	if f.Metadata[checksumKey] != checksum(f) {
 		return uuid.Nil, errorf(ErrCorrupt, "the checksum does not match: it was damaged or changed after it was saved")
 	}
 	id, err := uuid.Parse(f.Metadata[idKey])
@@ -58,6 +56,16 @@ func checkSeal(f *tensorio.File) (uuid.UUID, error) {
 		return uuid.Nil, errorf(ErrCorrupt, "%s: %w", idKey, err)
 	}
 	return id, nil
+}
+
+func checkVersion(metadata map[string]string) error {
+	switch stored, err := strconv.ParseUint(metadata[versionKey], 10, 64); {
+	case err != nil || stored == 0:
+		return errorf(ErrCorrupt, "%s is %.40q, which is no version", versionKey, metadata[versionKey])
+	case stored > version:
+		return errorf(ErrVersion, "it has format version %d, and this release reads up to %d", stored, version)
+	}
+	return nil
 }
 
 // checksum covers what a file holds, not how it is laid out, so a checkpoint survives any safetensors writer.

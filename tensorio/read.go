@@ -3,6 +3,7 @@ package tensorio
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -144,6 +145,8 @@ func recognise(file *io.SectionReader) (Format, error) {
 		return NPZ, nil
 	case string(start[4:lengthBytes]) == "\x00\x00\x00\x00" && strings.IndexByte(" \t\r\n", start[lengthBytes]) >= 0:
 		return Safetensors, nil
+	case start[0] == 0x80 && binary.LittleEndian.Uint64(start) < uint64(file.Size()):
+		return Safetensors, nil // a damaged one, whose header has a length such as 0x280 that looks like a pickle
 	case begins("\x80\x02"), begins("\x80\x03"), begins("\x80\x04"), begins("\x80\x05"):
 		return "", errorf(ErrUnsupported, "it is a Python pickle; save it with numpy.save or safetensors.torch.save_file")
 	case begins("\x89HDF"):

@@ -47,7 +47,8 @@ func (c *catalogue) listSafetensors(file *io.SectionReader) error {
 	case length > uint64(file.Size()-lengthBytes):
 		return errorf(ErrFormat, "it is cut short: the header claims %d bytes of the %d that there are", length, file.Size())
 	case length > maxSafetensorsHeader:
-		return errorf(ErrLimit, "the header has %d bytes, and may have %d", length, maxSafetensorsHeader)
+		// No writer makes such a header, but one damaged bit in a large file does.
+		return errorf(ErrFormat, "%w", errorf(ErrLimit, "the header has %d bytes, and may have %d", length, maxSafetensorsHeader))
 	}
 	text := make([]byte, length)
 	if _, err := io.ReadFull(file, text); err != nil {
