@@ -153,6 +153,7 @@ func restore(
 		}
 		maps.DeleteFunc(f.Tensors, func(name string, _ *tensor.Tensor) bool { return strings.HasPrefix(name, reserved) })
 	}
+	addAdamSteps(f, store.Graph())
 	vars, values := report.match(byName, f.Tensors)
 	if differences := report.differences(*o); len(differences) > 0 {
 		return report, errorf(ErrMismatch, "%s", strings.Join(differences, "; "))

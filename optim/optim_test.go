@@ -38,7 +38,8 @@ func TestStateIsNamedAfterItsVariable(t *testing.T) {
 	want := []string{
 		"sgd/w/velocity float32[2]", "adamw/w/step int64[]", "adamw/w/mean float32[2]", "adamw/w/square float32[2]",
 		"rmsprop/w/square float32[2]", "adagrad/w/sum float32[2]",
-		"adam/w/step int64[]", "adam/w/mean float32[2]", "adam/w/square float32[2]", "adam/b/mean float64[]", "adam/b/square float64[]",
+		"adam/w/step int64[]", "adam/w/mean float32[2]", "adam/w/square float32[2]",
+		"adam/b/step int64[]", "adam/b/mean float64[]", "adam/b/square float64[]",
 		"again/adam/b/step int64[]", "again/adam/b/mean float64[]", "again/adam/b/square float64[]",
 	}
 	if !slices.Equal(got, want) {

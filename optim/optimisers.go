@@ -47,7 +47,7 @@ func (o SGD) Updates(vars, grads []*graph.Node) []graph.Update {
 //	square = Beta2*square + (1-Beta2)*gradient^2
 //	variable -= Rate * mean/(1-Beta1^t) / (sqrt(square/(1-Beta2^t)) + Epsilon)
 //
-// The variables of one call of Updates share t, which is named after the first of them: "adam/w/step".
+// Each variable has its own t, such as "adam/w/step", so one that joins a resumed run starts from 1.
 type Adam struct {
 	Rate *graph.Node
 	// The defaults are 0.9, 0.999 and 1e-8.
@@ -68,16 +68,13 @@ func (o Adam) Updates(vars, grads []*graph.Node) []graph.Update {
 // mover returns a function that gives what to subtract from a parameter.
 func (o Adam) mover(b *builder, rate *graph.Node) func(p parameter, grad *graph.Node) *graph.Node {
 	beta1, beta2 := b.settingOr("Beta1", o.Beta1, fraction, 0.9), b.settingOr("Beta2", o.Beta2, fraction, 0.999)
-	t := b.track(b.vars[0].Name()+"/step", b.g.Zeros(tensor.Int64), func(old *graph.Node) *graph.Node {
-		return old.Add(b.g.Int(1))
-	}).Cast(tensor.Float64)
-	// Both bias corrections move into the scalars, which leaves one division for each element.
-	root := b.complement(beta2.Pow(t)).Sqrt()
-	rate = rate.Mul(root).Div(b.complement(beta1.Pow(t)))
-	epsilon := b.settingOr("Epsilon", o.Epsilon, nonNegative, 1e-8).Mul(root)
+	epsilon := b.settingOr("Epsilon", o.Epsilon, nonNegative, 1e-8)
 	return func(p parameter, grad *graph.Node) *graph.Node {
+		t := b.track(p.name+"/step", b.g.Zeros(tensor.Int64), b.g.Int(1).Add).Cast(tensor.Float64)
 		mean, square := p.average("mean", grad, beta1), p.average("square", grad.Square(), beta2)
-		return scaled(overRoot(mean, square, epsilon), rate)
+		// Both bias corrections move into the scalars, which leaves one division for each element.
+		root := b.complement(beta2.Pow(t)).Sqrt()
+		return scaled(overRoot(mean, square, epsilon.Mul(root)), rate.Mul(root).Div(b.complement(beta1.Pow(t))))
 	}
 }
 
