@@ -3,6 +3,7 @@ package graph_test
 import (
 	"math"
 	"math/bits"
+	"slices"
 	"testing"
 
 	"github.com/tadpole/tadpole/graph"
@@ -116,4 +117,22 @@ func TestViewsAndShuffles(t *testing.T) {
 	values, indices := constant(g, []float32{2, float32(nan), 5, 2}).TopK(3, 0)
 	prints(t, values, "float32[3] [NaN 5 2]")
 	prints(t, indices, "int64[3] [1 2 0]")
+}
+
+func TestEqualValuesHaveNoSpread(t *testing.T) {
+	x := graph.New().Input("x", f32, "rows", "n", 3)
+	rt := start(t, x.Graph())
+	for _, n := range []int{1, 7, 768} {
+		var values []float32
+		for _, v := range []float32{0.1, 3000.7, -100000.1, 12345678, 3e38} {
+			values = append(values, slices.Repeat([]float32{v}, 3*n)...)
+		}
+		for _, y := range []node{x.LayerNorm(1e-12, 1), x.LayerNorm(1e-5, 1, 2), x.Variance(1), x.Variance(2, 1)} {
+			greatest, err := rt.Eval(t.Context(), y.Abs().Max(), x.From(tensor.Of(values, 5, n, 3)))
+			if err != nil || elements[float32](t, greatest)[0] != 0 {
+				t.Errorf("%v with n = %d: %v, %v", y, n, greatest, err)
+			}
+		}
+	}
+	prints(t, x.Variance(1), "float32[1 3] [[NaN NaN NaN]]", x.From(tensor.Of([]float32{}, 1, 0, 3)))
 }

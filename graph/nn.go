@@ -53,7 +53,8 @@ func (x *Node) belowPeak(axes []int) *Node { return x.Sub(x.Max(axes...).Unsquee
 
 func (x *Node) keptSum(axes []int) *Node { return x.Sum(axes...).Unsqueeze(axes...) }
 
-// LayerNorm returns (x - mean) / sqrt(variance + epsilon) along the axes. No axes means all.
+// LayerNorm returns (x - mean) / sqrt(variance + epsilon) along the axes, which is exactly 0 for equal values.
+// No axes means all, the batch included, so that examples would change each other: a layer's usual axis is -1.
 // For a gain and a bias, follow it with Mul and Add.
 func (x *Node) LayerNorm(epsilon float64, axes ...int) *Node {
 	if !(epsilon >= 0) {

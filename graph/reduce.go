@@ -6,6 +6,8 @@ import (
 )
 
 // Sum adds along the axes, and drops them. No axes means all. Integers wrap, and an empty axis gives 0.
+// Floats are added in any order. A sum of products may use a fused multiply-add on one emitter and not on another,
+// so devices may differ in the last bits.
 func (x *Node) Sum(axes ...int) *Node { return x.reduce(ir.Sum, axes) }
 
 // Prod multiplies along the axes, and drops them. No axes means all. Integers wrap, and an empty axis gives 1.
@@ -76,12 +78,21 @@ func (x *Node) Mean(axes ...int) *Node {
 }
 
 // Variance returns the mean squared distance from the mean along the axes. No axes means all.
-// It divides by the count, as NumPy's var does.
+// It divides by the count, as NumPy's var does. Equal values give exactly 0.
 func (x *Node) Variance(axes ...int) *Node {
 	return x.inFloatsAlong(axes, func(x *Node, axes []int) *Node { return x.centred(axes).Square().Mean(axes...) })
 }
 
-func (x *Node) centred(axes []int) *Node { return x.Sub(x.Mean(axes...).Unsqueeze(axes...)) }
+// centred returns x less its mean. It averages the distances from each TAD's first element, which are exactly 0 if
+// the values are equal. A plain mean of 768 copies of 100000.1 is a little off, and LayerNorm would scale that up to 1.
+func (x *Node) centred(axes []int) *Node {
+	first := x.StopGradient()
+	for _, axis := range axes {
+		first = first.slice(axis, ir.Fixed(0), x.shape()[axis].Min(ir.Fixed(1)), 1)
+	}
+	first = first.keptSum(axes) // of one element, or of none if an axis is empty
+	return x.Sub(first.Add(x.Sub(first).Mean(axes...).Unsqueeze(axes...)))
+}
 
 // LogSumExp returns log(sum(exp(x))) along the axes, without overflowing. No axes means all.
 // An empty axis is an error.

@@ -69,3 +69,18 @@ func TestNearMissesOfLayerNormKeepTheirMeaning(t *testing.T) {
 		}
 	}
 }
+
+func TestNormalisationsOfEqualValuesAreZero(t *testing.T) {
+	const n = 768
+	row := slices.Repeat([]float32{100000.1}, n)
+	const image = "weight gain FLOAT 1 1.; weight bias FLOAT 1 0.; image = Unsqueeze x [0];"
+	for _, text := range append(slices.Clone(layerNorms),
+		"y = LayerNormalization x one",
+		"y = MeanVarianceNormalization x axes=[1]",
+		image+"z = InstanceNormalization image gain bias; y = Squeeze z [0]",
+	) {
+		if err := compare(spelled(t, false, text, row...), tensor.Of(make([]float32, n), 1, n), tolerance{}); err != nil {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
