@@ -36,7 +36,8 @@ func (x *Node) From(t *tensor.Tensor) Arg {
 }
 
 // Into fetches the output x into t. If t has x's dtype and shape, the run writes through its strides.
-// Otherwise t gets storage of its own, which later runs reuse without allocating.
+// Otherwise t gets storage of its own, which later runs reuse without allocating. That is no error, so beware:
+// the memory that t had, such as a slice given to tensor.Of, is then left unwritten. Read the result from t.
 func (x *Node) Into(t *tensor.Tensor) Arg {
 	return Arg(*box.New(ir.Arg{Node: x.record(), Tensor: t, Into: true}))
 }

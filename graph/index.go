@@ -88,6 +88,9 @@ func (x *Node) OneHot(t tensor.DType, depth any) *Node {
 
 // MatMul returns the matrix product over the last two axes, whose leading axes broadcast. As in NumPy,
 // a vector is a row on the left and a column on the right, and that axis is dropped from the result.
+//
+// The result has the operands' dtype, so an Int8 product wraps at 127: Cast both to Int32 first. Floats are summed
+// in any order, and with a fused multiply-add on some emitters only, so devices may differ in the last bits.
 func (x *Node) MatMul(y *Node) *Node {
 	if x.Rank() == 0 || y.Rank() == 0 {
 		return failOn([]*Node{x, y}, ErrShape, "a scalar is no matrix; use Mul")

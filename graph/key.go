@@ -27,7 +27,8 @@ const (
 // Key returns the key for a seed.
 func (g *Graph) Key(seed uint64) Key { return Key{graph: g, value: seed} }
 
-// Split returns an independent key for each name.
+// Split returns an independent key for each name. It ignores scopes, so two layers that split one key by "w"
+// get equal weights even if each has a [Graph.Scope]. Give each layer a name of its own, or a key of its own.
 func (k Key) Split(name string) Key {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(name)) // a hash never fails
