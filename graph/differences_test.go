@@ -298,6 +298,20 @@ func structuralCases() map[string]func(*draw) node {
 			first := d.IntN(dims[axis])
 			return x.Slice(axis, first, x.Dim(axis).Sub(d.IntN(dims[axis]-first+1)))
 		},
+		"many selections": func(d *draw, x node, dims []int, _ int) node {
+			var parts []node
+			for range 12 {
+				axis := d.axis(dims)
+				first := d.IntN(dims[axis])
+				stop := first + d.IntN(dims[axis]-first+1)
+				part := []node{
+					x.Slice(axis, first, stop), x.Slice(axis, first, first+1), x.Slice(axis, first, x.Dim(axis)),
+					x.Unsqueeze(0).Slice(axis+1, first, stop), x.Step(axis, -1), x.Take(d.indices(dims[axis], 2), axis),
+				}[d.IntN(6)]
+				parts = append(parts, part.Reshape(-1))
+			}
+			return graph.Concat(0, parts...)
+		},
 		"Concat": func(d *draw, x node, dims []int, axis int) node {
 			return graph.Concat(axis, x, d.signed(resized(dims, axis, d.IntN(3))...), x)
 		},

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -15,7 +16,8 @@ var errNotFloat = fmt.Errorf("%w: %w", ErrGradient, ErrDType)
 // nodes: they fuse with the rest of the graph, and have gradients of their own.
 //
 // No gradient passes through an integer, a Bool, a rounding op or a variable's initial value.
-// At kinks and ties the values are PyTorch's.
+// At kinks and ties the values are PyTorch's. The gradient of many slices or gathers of one node costs their
+// total size and the node's, so a loop may take one row at a time.
 func Grad(y *Node, xs ...*Node) []*Node {
 	grads := make([]*Node, len(xs))
 	wanted := map[*ir.Node]bool{}
@@ -58,8 +60,8 @@ func sources(n *ir.Node) []*ir.Node {
 	return n.Args
 }
 
-// backward returns the gradient of y for the nodes between it and those in leads, to which it adds them.
-func backward(y *Node, leads map[*ir.Node]bool) map[*ir.Node]*Node {
+// ancestors returns y and the nodes that its gradient may reach, in ID order.
+func ancestors(y *Node) []*ir.Node {
 	nodes, seen := records(y), map[*ir.Node]bool{}
 	for next := 0; next < len(nodes); next++ {
 		for _, source := range sources(nodes[next]) {
@@ -70,33 +72,51 @@ func backward(y *Node, leads map[*ir.Node]bool) map[*ir.Node]*Node {
 		}
 	}
 	slices.SortFunc(nodes, func(a, b *ir.Node) int { return a.ID - b.ID })
-	isLead := func(n *ir.Node) bool { return leads[n] }
+	return nodes
+}
+
+// backward returns the gradient of y for each of the wanted nodes that it depends on.
+func backward(y *Node, wanted map[*ir.Node]bool) map[*ir.Node]*Node {
+	nodes, leads := ancestors(y), map[*ir.Node]bool{}
+	isLead := func(n *ir.Node) bool { return leads[n] } // whether a wanted node gets a gradient through n
 	for _, n := range nodes {
-		leads[n] = leads[n] || slices.ContainsFunc(sources(n), isLead)
+		leads[n] = wanted[n] || slices.ContainsFunc(sources(n), isLead)
 	}
 
 	g := y.Graph().record()
 	defer func(outer *ir.Site) { g.Origin = outer }(g.Origin)
-	totals := map[*ir.Node]*Node{y.record(): y.integer(1).Cast(y.DType())}
+	sums := map[*ir.Node]*gradientSum{y.record(): {x: y, dense: y.integer(1).Cast(y.DType())}}
+	first := firstEqualViews(nodes, wanted)
+	sumFor := func(n *ir.Node) *gradientSum {
+		if n = cmp.Or(first[n], n); sums[n] == nil {
+			sums[n] = &gradientSum{x: wrap(n)}
+		}
+		sums[n].site = g.Origin
+		return sums[n]
+	}
+	totals := map[*ir.Node]*Node{}
 	for _, n := range slices.Backward(nodes) {
-		if totals[n] == nil || !slices.ContainsFunc(sources(n), isLead) {
+		if sums[n] == nil {
+			continue
+		}
+		dy := sums[n].total()
+		if totals[n] = dy; !slices.ContainsFunc(sources(n), isLead) {
 			continue
 		}
 		// A NaN or a slow step in the backward pass is traced to the line that built the forward op.
 		g.Origin = &ir.Site{Source: n.Source(), Called: "Grad", Scope: path.Join("grad", n.Scope())}
-		partFor := partsOf(wrap(n), totals[n])
+		if selects(n) && dy.Err() == nil {
+			sumFor(n.Args[0]).addSelected(n, dy)
+			continue
+		}
+		partFor := partsOf(wrap(n), dy)
 		for i, source := range sources(n) {
 			if !leads[source] {
 				continue
 			}
-			part := partFor(i)
-			if part == nil {
-				continue
+			if part := partFor(i); part != nil {
+				sumFor(source).add(part.sumTo(source.Shape))
 			}
-			if part = part.sumTo(source.Shape); totals[source] != nil {
-				part = totals[source].Add(part)
-			}
-			totals[source] = part
 		}
 	}
 	return totals

@@ -25,7 +25,8 @@ func (s step) num(v float64) *Node { return s.y.scalar(v) }
 // A gradientRule answers a step, or returns nil for zeros. Its caller sums broadcast axes away.
 type gradientRule func(step) *Node
 
-// gradientRules has a rule for each op that can make floats from floats, but for Concat: see concatParts.
+// gradientRules has a rule for each op that can make floats from floats. For Concat see concatParts,
+// and for slices and gathers, gradientSum.
 var gradientRules = [ir.NumOps]gradientRule{
 	ir.Identity: passOn,
 	ir.Cast:     func(s step) *Node { return s.dy.Cast(s.x().DType()) },
@@ -65,7 +66,6 @@ var gradientRules = [ir.NumOps]gradientRule{
 	ir.Reshape:   func(s step) *Node { return s.dy.reshape(s.x().shape()) },
 	ir.Transpose: func(s step) *Node { return s.dy.Transpose(sortingOrder(s.axes())...) },
 	ir.Broadcast: passOn,
-	ir.Slice:     unslice,
 	ir.Unfold:    foldBack,
 
 	ir.Sum:  func(s step) *Node { return s.kept(s.dy).broadcast(s.x().shape()) },
@@ -73,9 +73,6 @@ var gradientRules = [ir.NumOps]gradientRule{
 	ir.Max:  shareAmongTies,
 	ir.Min:  shareAmongTies,
 
-	ir.Take:            scatterBack(ir.ScatterAdd),
-	ir.Shuffle:         unshuffle,
-	ir.TakeAlong:       scatterBack(ir.ScatterAddAlong),
 	ir.ScatterAdd:      gatherBack(ir.Take),
 	ir.ScatterAddAlong: gatherBack(ir.TakeAlong),
 	ir.Cumulative:      cumulativeGradient,
@@ -199,24 +196,6 @@ func chosenSide(s step) *Node {
 	return s.arg(0).Where(s.num(0), s.dy)
 }
 
-func unslice(s step) *Node {
-	n, x, axis := s.y.record(), s.x(), s.axes()[0]
-	start, count := n.Dims[0], n.Shape[axis]
-	if n.Step != 1 {
-		g := x.Graph()
-		positions := g.Iota(wrapDim(count)).Mul(g.Int(int64(n.Step))).Add(g.DimValue(wrapDim(start)))
-		return x.zeros(x.shape()).ScatterAdd(positions, s.dy, axis)
-	}
-	padding := func(length ir.Dim) []*Node {
-		if length.Is(0) {
-			return nil
-		}
-		return []*Node{x.zeros(ir.Replace(x.shape(), axis, length))}
-	}
-	parts := append(padding(start), s.dy)
-	return Concat(axis, append(parts, padding(x.shape()[axis].Sub(start).Sub(count))...)...)
-}
-
 // concatParts finds every part's start in one pass, where a rule would take one pass for each.
 func concatParts(y, dy *Node) func(part int) *Node {
 	parts, axis := y.record().Args, y.record().Axes[0]
@@ -256,19 +235,6 @@ func shareAmongTies(s step) *Node {
 		weight := chosen.Cast(dy.DType())
 		return weight.Mul(dy.Div(s.total(ir.Sum, weight)))
 	})
-}
-
-func scatterBack(scatter ir.Op) gradientRule {
-	return func(s step) *Node {
-		return buildAlong(scatter, s.axes()[0], s.x().zeros(s.x().shape()), s.arg(1), s.dy)
-	}
-}
-
-// unshuffle shuffles the positions, so that a bad order fails a run that needs only the gradient.
-func unshuffle(s step) *Node {
-	x, axis := s.x(), s.axes()[0]
-	order := x.Graph().Iota(x.Dim(axis)).Shuffle(s.arg(1))
-	return x.zeros(x.shape()).ScatterAdd(order, s.dy, axis)
 }
 
 func gatherBack(gather ir.Op) gradientRule {
