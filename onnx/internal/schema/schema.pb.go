@@ -98,7 +98,7 @@ func (x *Attribute_Kind) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use Attribute_Kind.Descriptor instead.
 func (Attribute_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{4, 0}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{5, 0}
 }
 
 type Model struct {
@@ -106,6 +106,7 @@ type Model struct {
 	IrVersion     *int64                 `protobuf:"varint,1,opt,name=ir_version,json=irVersion" json:"ir_version,omitempty"`
 	Graph         *Graph                 `protobuf:"bytes,7,opt,name=graph" json:"graph,omitempty"`
 	OpsetImport   []*Opset               `protobuf:"bytes,8,rep,name=opset_import,json=opsetImport" json:"opset_import,omitempty"`
+	Functions     []*Function            `protobuf:"bytes,25,rep,name=functions" json:"functions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -161,6 +162,114 @@ func (x *Model) GetOpsetImport() []*Opset {
 	return nil
 }
 
+func (x *Model) GetFunctions() []*Function {
+	if x != nil {
+		return x.Functions
+	}
+	return nil
+}
+
+type Function struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	Input       []string               `protobuf:"bytes,4,rep,name=input" json:"input,omitempty"`
+	Output      []string               `protobuf:"bytes,5,rep,name=output" json:"output,omitempty"`
+	Node        []*Node                `protobuf:"bytes,7,rep,name=node" json:"node,omitempty"`
+	OpsetImport []*Opset               `protobuf:"bytes,9,rep,name=opset_import,json=opsetImport" json:"opset_import,omitempty"`
+	Domain      *string                `protobuf:"bytes,10,opt,name=domain" json:"domain,omitempty"`
+	// The attributes that have a default.
+	AttributeProto []*Attribute `protobuf:"bytes,11,rep,name=attribute_proto,json=attributeProto" json:"attribute_proto,omitempty"`
+	Overload       *string      `protobuf:"bytes,13,opt,name=overload" json:"overload,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Function) Reset() {
+	*x = Function{}
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Function) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Function) ProtoMessage() {}
+
+func (x *Function) ProtoReflect() protoreflect.Message {
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Function.ProtoReflect.Descriptor instead.
+func (*Function) Descriptor() ([]byte, []int) {
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Function) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *Function) GetInput() []string {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *Function) GetOutput() []string {
+	if x != nil {
+		return x.Output
+	}
+	return nil
+}
+
+func (x *Function) GetNode() []*Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *Function) GetOpsetImport() []*Opset {
+	if x != nil {
+		return x.OpsetImport
+	}
+	return nil
+}
+
+func (x *Function) GetDomain() string {
+	if x != nil && x.Domain != nil {
+		return *x.Domain
+	}
+	return ""
+}
+
+func (x *Function) GetAttributeProto() []*Attribute {
+	if x != nil {
+		return x.AttributeProto
+	}
+	return nil
+}
+
+func (x *Function) GetOverload() string {
+	if x != nil && x.Overload != nil {
+		return *x.Overload
+	}
+	return ""
+}
+
 type Opset struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Domain        *string                `protobuf:"bytes,1,opt,name=domain" json:"domain,omitempty"`
@@ -171,7 +280,7 @@ type Opset struct {
 
 func (x *Opset) Reset() {
 	*x = Opset{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[1]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -183,7 +292,7 @@ func (x *Opset) String() string {
 func (*Opset) ProtoMessage() {}
 
 func (x *Opset) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[1]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -196,7 +305,7 @@ func (x *Opset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opset.ProtoReflect.Descriptor instead.
 func (*Opset) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{1}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Opset) GetDomain() string {
@@ -226,7 +335,7 @@ type Graph struct {
 
 func (x *Graph) Reset() {
 	*x = Graph{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[2]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -238,7 +347,7 @@ func (x *Graph) String() string {
 func (*Graph) ProtoMessage() {}
 
 func (x *Graph) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[2]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -251,7 +360,7 @@ func (x *Graph) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Graph.ProtoReflect.Descriptor instead.
 func (*Graph) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{2}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Graph) GetNode() []*Node {
@@ -297,13 +406,14 @@ type Node struct {
 	OpType        *string                `protobuf:"bytes,4,opt,name=op_type,json=opType" json:"op_type,omitempty"`
 	Attribute     []*Attribute           `protobuf:"bytes,5,rep,name=attribute" json:"attribute,omitempty"`
 	Domain        *string                `protobuf:"bytes,7,opt,name=domain" json:"domain,omitempty"`
+	Overload      *string                `protobuf:"bytes,8,opt,name=overload" json:"overload,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[3]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -315,7 +425,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[3]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -328,7 +438,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{3}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Node) GetInput() []string {
@@ -373,25 +483,34 @@ func (x *Node) GetDomain() string {
 	return ""
 }
 
+func (x *Node) GetOverload() string {
+	if x != nil && x.Overload != nil {
+		return *x.Overload
+	}
+	return ""
+}
+
 type Attribute struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
-	F             *float32               `protobuf:"fixed32,2,opt,name=f" json:"f,omitempty"`
-	I             *int64                 `protobuf:"varint,3,opt,name=i" json:"i,omitempty"`
-	S             []byte                 `protobuf:"bytes,4,opt,name=s" json:"s,omitempty"`
-	T             *Tensor                `protobuf:"bytes,5,opt,name=t" json:"t,omitempty"`
-	G             *Graph                 `protobuf:"bytes,6,opt,name=g" json:"g,omitempty"`
-	Floats        []float32              `protobuf:"fixed32,7,rep,name=floats" json:"floats,omitempty"`
-	Ints          []int64                `protobuf:"varint,8,rep,name=ints" json:"ints,omitempty"`
-	Type          *Attribute_Kind        `protobuf:"varint,20,opt,name=type,enum=tadpole.onnx.Attribute_Kind" json:"type,omitempty"`
-	SparseTensor  *SparseTensor          `protobuf:"bytes,22,opt,name=sparse_tensor,json=sparseTensor" json:"sparse_tensor,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	F      *float32               `protobuf:"fixed32,2,opt,name=f" json:"f,omitempty"`
+	I      *int64                 `protobuf:"varint,3,opt,name=i" json:"i,omitempty"`
+	S      []byte                 `protobuf:"bytes,4,opt,name=s" json:"s,omitempty"`
+	T      *Tensor                `protobuf:"bytes,5,opt,name=t" json:"t,omitempty"`
+	G      *Graph                 `protobuf:"bytes,6,opt,name=g" json:"g,omitempty"`
+	Floats []float32              `protobuf:"fixed32,7,rep,name=floats" json:"floats,omitempty"`
+	Ints   []int64                `protobuf:"varint,8,rep,name=ints" json:"ints,omitempty"`
+	Type   *Attribute_Kind        `protobuf:"varint,20,opt,name=type,enum=tadpole.onnx.Attribute_Kind" json:"type,omitempty"`
+	// Within a function, the attribute of the call that this one stands for.
+	RefAttrName   *string       `protobuf:"bytes,21,opt,name=ref_attr_name,json=refAttrName" json:"ref_attr_name,omitempty"`
+	SparseTensor  *SparseTensor `protobuf:"bytes,22,opt,name=sparse_tensor,json=sparseTensor" json:"sparse_tensor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[4]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +522,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[4]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +535,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{4}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Attribute) GetName() string {
@@ -482,6 +601,13 @@ func (x *Attribute) GetType() Attribute_Kind {
 	return Attribute_UNDEFINED
 }
 
+func (x *Attribute) GetRefAttrName() string {
+	if x != nil && x.RefAttrName != nil {
+		return *x.RefAttrName
+	}
+	return ""
+}
+
 func (x *Attribute) GetSparseTensor() *SparseTensor {
 	if x != nil {
 		return x.SparseTensor
@@ -499,7 +625,7 @@ type ValueInfo struct {
 
 func (x *ValueInfo) Reset() {
 	*x = ValueInfo{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[5]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +637,7 @@ func (x *ValueInfo) String() string {
 func (*ValueInfo) ProtoMessage() {}
 
 func (x *ValueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[5]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +650,7 @@ func (x *ValueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueInfo.ProtoReflect.Descriptor instead.
 func (*ValueInfo) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{5}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ValueInfo) GetName() string {
@@ -550,7 +676,7 @@ type Type struct {
 
 func (x *Type) Reset() {
 	*x = Type{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[6]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +688,7 @@ func (x *Type) String() string {
 func (*Type) ProtoMessage() {}
 
 func (x *Type) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[6]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +701,7 @@ func (x *Type) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Type.ProtoReflect.Descriptor instead.
 func (*Type) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{6}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Type) GetTensorType() *TensorType {
@@ -595,7 +721,7 @@ type TensorType struct {
 
 func (x *TensorType) Reset() {
 	*x = TensorType{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[7]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +733,7 @@ func (x *TensorType) String() string {
 func (*TensorType) ProtoMessage() {}
 
 func (x *TensorType) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[7]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +746,7 @@ func (x *TensorType) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorType.ProtoReflect.Descriptor instead.
 func (*TensorType) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{7}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TensorType) GetElemType() int32 {
@@ -646,7 +772,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[8]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +784,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[8]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +797,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{8}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Shape) GetDim() []*Dimension {
@@ -691,7 +817,7 @@ type Dimension struct {
 
 func (x *Dimension) Reset() {
 	*x = Dimension{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[9]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +829,7 @@ func (x *Dimension) String() string {
 func (*Dimension) ProtoMessage() {}
 
 func (x *Dimension) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[9]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +842,7 @@ func (x *Dimension) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dimension.ProtoReflect.Descriptor instead.
 func (*Dimension) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{9}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Dimension) GetDimValue() int64 {
@@ -753,7 +879,7 @@ type Tensor struct {
 
 func (x *Tensor) Reset() {
 	*x = Tensor{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[10]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +891,7 @@ func (x *Tensor) String() string {
 func (*Tensor) ProtoMessage() {}
 
 func (x *Tensor) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[10]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +904,7 @@ func (x *Tensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tensor.ProtoReflect.Descriptor instead.
 func (*Tensor) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{10}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Tensor) GetDims() []int64 {
@@ -869,7 +995,7 @@ type SparseTensor struct {
 
 func (x *SparseTensor) Reset() {
 	*x = SparseTensor{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[11]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1007,7 @@ func (x *SparseTensor) String() string {
 func (*SparseTensor) ProtoMessage() {}
 
 func (x *SparseTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[11]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1020,7 @@ func (x *SparseTensor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SparseTensor.ProtoReflect.Descriptor instead.
 func (*SparseTensor) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{11}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SparseTensor) GetValues() *Tensor {
@@ -928,7 +1054,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[12]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1066,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_onnx_internal_schema_schema_proto_msgTypes[12]
+	mi := &file_onnx_internal_schema_schema_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1079,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{12}
+	return file_onnx_internal_schema_schema_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Entry) GetKey() string {
@@ -974,12 +1100,23 @@ var File_onnx_internal_schema_schema_proto protoreflect.FileDescriptor
 
 const file_onnx_internal_schema_schema_proto_rawDesc = "" +
 	"\n" +
-	"!onnx/internal/schema/schema.proto\x12\ftadpole.onnx\"\x89\x01\n" +
+	"!onnx/internal/schema/schema.proto\x12\ftadpole.onnx\"\xbf\x01\n" +
 	"\x05Model\x12\x1d\n" +
 	"\n" +
 	"ir_version\x18\x01 \x01(\x03R\tirVersion\x12)\n" +
 	"\x05graph\x18\a \x01(\v2\x13.tadpole.onnx.GraphR\x05graph\x126\n" +
-	"\fopset_import\x18\b \x03(\v2\x13.tadpole.onnx.OpsetR\vopsetImport\"9\n" +
+	"\fopset_import\x18\b \x03(\v2\x13.tadpole.onnx.OpsetR\vopsetImport\x124\n" +
+	"\tfunctions\x18\x19 \x03(\v2\x16.tadpole.onnx.FunctionR\tfunctions\"\xa2\x02\n" +
+	"\bFunction\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05input\x18\x04 \x03(\tR\x05input\x12\x16\n" +
+	"\x06output\x18\x05 \x03(\tR\x06output\x12&\n" +
+	"\x04node\x18\a \x03(\v2\x12.tadpole.onnx.NodeR\x04node\x126\n" +
+	"\fopset_import\x18\t \x03(\v2\x13.tadpole.onnx.OpsetR\vopsetImport\x12\x16\n" +
+	"\x06domain\x18\n" +
+	" \x01(\tR\x06domain\x12@\n" +
+	"\x0fattribute_proto\x18\v \x03(\v2\x17.tadpole.onnx.AttributeR\x0eattributeProto\x12\x1a\n" +
+	"\boverload\x18\r \x01(\tR\boverload\"9\n" +
 	"\x05Opset\x12\x16\n" +
 	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\"\x92\x02\n" +
@@ -988,14 +1125,15 @@ const file_onnx_internal_schema_schema_proto_rawDesc = "" +
 	"\vinitializer\x18\x05 \x03(\v2\x14.tadpole.onnx.TensorR\vinitializer\x12-\n" +
 	"\x05input\x18\v \x03(\v2\x17.tadpole.onnx.ValueInfoR\x05input\x12/\n" +
 	"\x06output\x18\f \x03(\v2\x17.tadpole.onnx.ValueInfoR\x06output\x12I\n" +
-	"\x12sparse_initializer\x18\x0f \x03(\v2\x1a.tadpole.onnx.SparseTensorR\x11sparseInitializer\"\xb0\x01\n" +
+	"\x12sparse_initializer\x18\x0f \x03(\v2\x1a.tadpole.onnx.SparseTensorR\x11sparseInitializer\"\xcc\x01\n" +
 	"\x04Node\x12\x14\n" +
 	"\x05input\x18\x01 \x03(\tR\x05input\x12\x16\n" +
 	"\x06output\x18\x02 \x03(\tR\x06output\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x17\n" +
 	"\aop_type\x18\x04 \x01(\tR\x06opType\x125\n" +
 	"\tattribute\x18\x05 \x03(\v2\x17.tadpole.onnx.AttributeR\tattribute\x12\x16\n" +
-	"\x06domain\x18\a \x01(\tR\x06domain\"\xa6\x03\n" +
+	"\x06domain\x18\a \x01(\tR\x06domain\x12\x1a\n" +
+	"\boverload\x18\b \x01(\tR\boverload\"\xca\x03\n" +
 	"\tAttribute\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
 	"\x01f\x18\x02 \x01(\x02R\x01f\x12\f\n" +
@@ -1005,7 +1143,8 @@ const file_onnx_internal_schema_schema_proto_rawDesc = "" +
 	"\x01g\x18\x06 \x01(\v2\x13.tadpole.onnx.GraphR\x01g\x12\x16\n" +
 	"\x06floats\x18\a \x03(\x02R\x06floats\x12\x12\n" +
 	"\x04ints\x18\b \x03(\x03R\x04ints\x120\n" +
-	"\x04type\x18\x14 \x01(\x0e2\x1c.tadpole.onnx.Attribute.KindR\x04type\x12?\n" +
+	"\x04type\x18\x14 \x01(\x0e2\x1c.tadpole.onnx.Attribute.KindR\x04type\x12\"\n" +
+	"\rref_attr_name\x18\x15 \x01(\tR\vrefAttrName\x12?\n" +
 	"\rsparse_tensor\x18\x16 \x01(\v2\x1a.tadpole.onnx.SparseTensorR\fsparseTensor\"u\n" +
 	"\x04Kind\x12\r\n" +
 	"\tUNDEFINED\x10\x00\x12\t\n" +
@@ -1074,48 +1213,53 @@ func file_onnx_internal_schema_schema_proto_rawDescGZIP() []byte {
 }
 
 var file_onnx_internal_schema_schema_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_onnx_internal_schema_schema_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_onnx_internal_schema_schema_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_onnx_internal_schema_schema_proto_goTypes = []any{
 	(Attribute_Kind)(0),  // 0: tadpole.onnx.Attribute.Kind
 	(*Model)(nil),        // 1: tadpole.onnx.Model
-	(*Opset)(nil),        // 2: tadpole.onnx.Opset
-	(*Graph)(nil),        // 3: tadpole.onnx.Graph
-	(*Node)(nil),         // 4: tadpole.onnx.Node
-	(*Attribute)(nil),    // 5: tadpole.onnx.Attribute
-	(*ValueInfo)(nil),    // 6: tadpole.onnx.ValueInfo
-	(*Type)(nil),         // 7: tadpole.onnx.Type
-	(*TensorType)(nil),   // 8: tadpole.onnx.TensorType
-	(*Shape)(nil),        // 9: tadpole.onnx.Shape
-	(*Dimension)(nil),    // 10: tadpole.onnx.Dimension
-	(*Tensor)(nil),       // 11: tadpole.onnx.Tensor
-	(*SparseTensor)(nil), // 12: tadpole.onnx.SparseTensor
-	(*Entry)(nil),        // 13: tadpole.onnx.Entry
+	(*Function)(nil),     // 2: tadpole.onnx.Function
+	(*Opset)(nil),        // 3: tadpole.onnx.Opset
+	(*Graph)(nil),        // 4: tadpole.onnx.Graph
+	(*Node)(nil),         // 5: tadpole.onnx.Node
+	(*Attribute)(nil),    // 6: tadpole.onnx.Attribute
+	(*ValueInfo)(nil),    // 7: tadpole.onnx.ValueInfo
+	(*Type)(nil),         // 8: tadpole.onnx.Type
+	(*TensorType)(nil),   // 9: tadpole.onnx.TensorType
+	(*Shape)(nil),        // 10: tadpole.onnx.Shape
+	(*Dimension)(nil),    // 11: tadpole.onnx.Dimension
+	(*Tensor)(nil),       // 12: tadpole.onnx.Tensor
+	(*SparseTensor)(nil), // 13: tadpole.onnx.SparseTensor
+	(*Entry)(nil),        // 14: tadpole.onnx.Entry
 }
 var file_onnx_internal_schema_schema_proto_depIdxs = []int32{
-	3,  // 0: tadpole.onnx.Model.graph:type_name -> tadpole.onnx.Graph
-	2,  // 1: tadpole.onnx.Model.opset_import:type_name -> tadpole.onnx.Opset
-	4,  // 2: tadpole.onnx.Graph.node:type_name -> tadpole.onnx.Node
-	11, // 3: tadpole.onnx.Graph.initializer:type_name -> tadpole.onnx.Tensor
-	6,  // 4: tadpole.onnx.Graph.input:type_name -> tadpole.onnx.ValueInfo
-	6,  // 5: tadpole.onnx.Graph.output:type_name -> tadpole.onnx.ValueInfo
-	12, // 6: tadpole.onnx.Graph.sparse_initializer:type_name -> tadpole.onnx.SparseTensor
-	5,  // 7: tadpole.onnx.Node.attribute:type_name -> tadpole.onnx.Attribute
-	11, // 8: tadpole.onnx.Attribute.t:type_name -> tadpole.onnx.Tensor
-	3,  // 9: tadpole.onnx.Attribute.g:type_name -> tadpole.onnx.Graph
-	0,  // 10: tadpole.onnx.Attribute.type:type_name -> tadpole.onnx.Attribute.Kind
-	12, // 11: tadpole.onnx.Attribute.sparse_tensor:type_name -> tadpole.onnx.SparseTensor
-	7,  // 12: tadpole.onnx.ValueInfo.type:type_name -> tadpole.onnx.Type
-	8,  // 13: tadpole.onnx.Type.tensor_type:type_name -> tadpole.onnx.TensorType
-	9,  // 14: tadpole.onnx.TensorType.shape:type_name -> tadpole.onnx.Shape
-	10, // 15: tadpole.onnx.Shape.dim:type_name -> tadpole.onnx.Dimension
-	13, // 16: tadpole.onnx.Tensor.external_data:type_name -> tadpole.onnx.Entry
-	11, // 17: tadpole.onnx.SparseTensor.values:type_name -> tadpole.onnx.Tensor
-	11, // 18: tadpole.onnx.SparseTensor.indices:type_name -> tadpole.onnx.Tensor
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	4,  // 0: tadpole.onnx.Model.graph:type_name -> tadpole.onnx.Graph
+	3,  // 1: tadpole.onnx.Model.opset_import:type_name -> tadpole.onnx.Opset
+	2,  // 2: tadpole.onnx.Model.functions:type_name -> tadpole.onnx.Function
+	5,  // 3: tadpole.onnx.Function.node:type_name -> tadpole.onnx.Node
+	3,  // 4: tadpole.onnx.Function.opset_import:type_name -> tadpole.onnx.Opset
+	6,  // 5: tadpole.onnx.Function.attribute_proto:type_name -> tadpole.onnx.Attribute
+	5,  // 6: tadpole.onnx.Graph.node:type_name -> tadpole.onnx.Node
+	12, // 7: tadpole.onnx.Graph.initializer:type_name -> tadpole.onnx.Tensor
+	7,  // 8: tadpole.onnx.Graph.input:type_name -> tadpole.onnx.ValueInfo
+	7,  // 9: tadpole.onnx.Graph.output:type_name -> tadpole.onnx.ValueInfo
+	13, // 10: tadpole.onnx.Graph.sparse_initializer:type_name -> tadpole.onnx.SparseTensor
+	6,  // 11: tadpole.onnx.Node.attribute:type_name -> tadpole.onnx.Attribute
+	12, // 12: tadpole.onnx.Attribute.t:type_name -> tadpole.onnx.Tensor
+	4,  // 13: tadpole.onnx.Attribute.g:type_name -> tadpole.onnx.Graph
+	0,  // 14: tadpole.onnx.Attribute.type:type_name -> tadpole.onnx.Attribute.Kind
+	13, // 15: tadpole.onnx.Attribute.sparse_tensor:type_name -> tadpole.onnx.SparseTensor
+	8,  // 16: tadpole.onnx.ValueInfo.type:type_name -> tadpole.onnx.Type
+	9,  // 17: tadpole.onnx.Type.tensor_type:type_name -> tadpole.onnx.TensorType
+	10, // 18: tadpole.onnx.TensorType.shape:type_name -> tadpole.onnx.Shape
+	11, // 19: tadpole.onnx.Shape.dim:type_name -> tadpole.onnx.Dimension
+	14, // 20: tadpole.onnx.Tensor.external_data:type_name -> tadpole.onnx.Entry
+	12, // 21: tadpole.onnx.SparseTensor.values:type_name -> tadpole.onnx.Tensor
+	12, // 22: tadpole.onnx.SparseTensor.indices:type_name -> tadpole.onnx.Tensor
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_onnx_internal_schema_schema_proto_init() }
@@ -1129,7 +1273,7 @@ func file_onnx_internal_schema_schema_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_onnx_internal_schema_schema_proto_rawDesc), len(file_onnx_internal_schema_schema_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
