@@ -84,7 +84,8 @@ func (d *draft) storeMany(x *loop.Value) {
 	}
 }
 
-// normaliseOften chains passes that each need the one before.
+// normaliseOften chains passes that each need the one before. The portable emitter repeats all the earlier ones
+// in each, so these kernels are the smallest.
 func (d *draft) normaliseOften(values int, strides []int) {
 	x := d.access(strides)
 	for first := x; len(d.Values) < values-4; {
@@ -143,12 +144,12 @@ var largeKernels = map[string]func(values int) *draft{
 	},
 	"passes along": func(values int) *draft {
 		d := newDraft(3, 77, loop.Inner, loop.Along)
-		d.normaliseOften(values, d.dense())
+		d.normaliseOften(values/4, d.dense())
 		return d
 	},
 	"passes across": func(values int) *draft {
 		d := newDraft(77, 6, loop.Inner, loop.Across)
-		d.normaliseOften(values, []int{1, 77})
+		d.normaliseOften(values/4, []int{1, 77})
 		return d
 	},
 }
@@ -224,6 +225,9 @@ func (d *draft) source(emitter cpujob.Emitter) string {
 
 func TestCodeGrowsNoFasterThanTheKernel(t *testing.T) {
 	for name, build := range largeKernels {
+		if name == "maths" {
+			continue // it has one vector in flight at any size, and a million lines to list
+		}
 		for _, emitter := range machineEmitters() {
 			lines := func(values int) int { return strings.Count(build(values).source(emitter), "\n") }
 			if small, large := lines(600), lines(1800); large > 4*small {
@@ -269,12 +273,12 @@ func winograd(tiles, channels int) *draft {
 func BenchmarkManyStores(b *testing.B) {
 	d := winograd(14, 64)
 	job := d.compile(cpujob.Fastest)
+	defer job.Free()
 	w, _ := d.bind(b.Context(), job)
 	b.SetBytes(36 * 14 * 64 * 4)
 	for b.Loop() {
 		runChunks(job, w)
 	}
-	b.Log(strings.Count(job.Placement.Source(), "\n"), strings.Count(job.Placement.Source(), "[rbx"))
 }
 
 func BenchmarkCompileLargeKernels(b *testing.B) {

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// stageBytes is the size of a worker's staging memory.
-	stageBytes = 64 << 10
+	// bufferBytes is the size of a worker's copy buffer.
+	bufferBytes = 64 << 10
 	// Every cutEvery-th slice is a cut.
 	cutEvery = 64
 	// walkers is the number of segments that a chunk follows at once, so that their cache misses overlap.
@@ -24,23 +24,23 @@ func permute[I index](r *plan.Routine, size int) *Program {
 }
 
 func permuteOf[I index, T word](r plan.Routine) *Program {
-	if r.Len*r.Width*sizeOf[T]() <= stageBytes {
-		return permuteStaged[I, T](r)
+	if r.Len*r.Width*sizeOf[T]() <= bufferBytes {
+		return permuteBuffered[I, T](r)
 	}
 	return permuteCycles[I, T](r)
 }
 
-// permuteStaged copies each row aside and gathers it back.
-func permuteStaged[I index, T word](r plan.Routine) *Program {
+// permuteBuffered copies each row aside and gathers it back.
+func permuteBuffered[I index, T word](r plan.Routine) *Program {
 	size := r.Len * r.Width
 	p := &Program{scratch: size * sizeOf[T]()}
 	p.add(splitBy(r.Rows, size), func(lo, hi int, m memory) {
-		stage := view[T](m.scratch, size)
+		buffer := view[T](m.scratch, size)
 		for row := lo; row < hi; row++ {
 			data := view[T](m.buffers[1], r.Rows*size)[row*size:][:size]
-			copy(stage, data)
+			copy(buffer, data)
 			for i, from := range view[I](m.buffers[0], r.Len) {
-				moveSlice(data, i, stage, int(from), r.Width)
+				moveSlice(data, i, buffer, int(from), r.Width)
 			}
 		}
 	})
@@ -74,7 +74,7 @@ func permuteCycles[I index, T word](r plan.Routine) *Program {
 	if sliceBytes == 1 {
 		words = ceilDiv(words, 2) // a bit for each byte would be an eighth of the data
 	}
-	p := &Program{shared: 8*words + cuts*sliceBytes, scratch: min(sliceBytes, stageBytes)}
+	p := &Program{shared: 8*words + cuts*sliceBytes, scratch: min(sliceBytes, bufferBytes)}
 	wordWork := cutEvery * min(r.Width, chunkWork) // for each cut, or each word of the bitmap
 	open := func(m memory) cycles[I, T] {
 		c := cycles[I, T]{
@@ -97,7 +97,7 @@ func permuteCycles[I index, T word](r plan.Routine) *Program {
 		c := open(m)
 		c.moveSegments(lo, hi)
 	})
-	strips := splitInto(r.Width, ceilDiv(r.Width, stageBytes/sizeOf[T]()))
+	strips := splitInto(r.Width, ceilDiv(r.Width, bufferBytes/sizeOf[T]()))
 	for start := 0; start < slices; start += 64 * words {
 		end := min(start+64*words, slices)
 		p.add(each(1), func(_, _ int, m memory) {
@@ -187,13 +187,13 @@ func (c *cycles[I, T]) findLeaders(start, end int) {
 }
 
 // rotate moves a strip of columns round the cycle of a leader.
-func (c *cycles[I, T]) rotate(leader, column int, stage []T) {
-	row, place := c.rowOf(leader), c.data[leader*c.width+column:][:len(stage)]
-	copy(stage, place)
+func (c *cycles[I, T]) rotate(leader, column int, buffer []T) {
+	row, place := c.rowOf(leader), c.data[leader*c.width+column:][:len(buffer)]
+	copy(buffer, place)
 	for at := c.source(row, leader); at != leader; at = c.source(row, at) {
-		next := c.data[at*c.width+column:][:len(stage)]
+		next := c.data[at*c.width+column:][:len(buffer)]
 		copy(place, next)
 		place = next
 	}
-	copy(place, stage)
+	copy(place, buffer)
 }

@@ -177,7 +177,7 @@ func TestTooMuchSpillingIsAnError(t *testing.T) {
 	})
 }
 
-// TestConcurrentCalls fills each size of spill area to the brim, from new goroutines whose stacks
+// TestConcurrentCalls fills each size of spill area completely, from new goroutines whose stacks
 // must grow, while the collector runs.
 func TestConcurrentCalls(t *testing.T) {
 	forEachISA(t, func(t *testing.T, isa ISA) {

@@ -112,7 +112,10 @@ func (n *nest) laneStride(v *loop.Value) int {
 }
 
 func (n *nest) load(v *loop.Value, p point) simd.Vec {
-	if slices.ContainsFunc(v.Args, func(index *loop.Value) bool { return index.Varies.Has(n.lane) }) {
+	if indexVaries(v, n.lane) {
+		if s, ok := n.transposeBlockAt(v, p); ok {
+			return n.loadTransposed(v, s, p)
+		}
 		return n.gatherLanes(v, p)
 	}
 	at := n.rowAddress(v, p)

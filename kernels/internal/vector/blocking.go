@@ -1,6 +1,7 @@
 package vector
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tadpole/tadpole/internal/device/cpujob"
@@ -33,7 +34,12 @@ func (b *block) blockLength(axis, lanes int) int {
 type blocking struct {
 	block
 	tuning cpujob.Tuning
+	passes []loop.Pass
 	tile   []int // of a chunk, along the Outer axes
+	// mostPoints limits the size of the tile.
+	mostPoints int
+	// transposed is the axis along which the operands that are transposed in tiles are contiguous, or -1.
+	transposed int
 	// innerTile, unless 0, is how many steps along the first Inner axis one call takes (kc in BLIS).
 	// Between calls the accumulators wait in scratch memory, so that a wide tile of TADs is read in long runs.
 	innerTile int
@@ -51,8 +57,9 @@ func chooseBlocking(k *loop.Kernel, isa simd.ISA, tuning cpujob.Tuning) (b block
 	b = blocking{
 		block:  block{lane: k.Lane, row: -1, unrolled: -1, vectors: vectorsInFlight(k, isa), rows: 1, steps: 1},
 		tile:   slices.Repeat([]int{1}, outer),
-		tuning: tuning,
+		tuning: tuning, mostPoints: math.MaxInt, transposed: -1,
 	}
+	b.passes, _ = k.Passes()
 	switch {
 	case k.Lane < 0:
 	case k.Kind == loop.SmallArr2DX:
@@ -62,7 +69,7 @@ func chooseBlocking(k *loop.Kernel, isa simd.ISA, tuning cpujob.Tuning) (b block
 	case k.Vectors == loop.Across:
 		fixed = b.across(k, isa)
 	case k.Vectors == loop.Tiles:
-		fixed = b.tiles(k, isa)
+		fixed = b.tiles(k, isa, k.Row)
 	default:
 		fixed = b.along(k, isa)
 	}
@@ -153,6 +160,9 @@ func (b *blocking) along(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 	case loop.Rank2, loop.Rank3, loop.Rank4, loop.Rank5:
 		b.shortRows(k, isa)
 	case loop.Common:
+		if row := gatheredColumns(k); row >= 0 {
+			return b.tiles(k, isa, row)
+		}
 		b.vectors = min(b.vectors, 2) // gathers and deep nests run out of general registers before vector ones
 		if k.Row >= 0 {               // rows that share their indices
 			b.row, b.rows, b.vectors = k.Row, 4, 1
@@ -165,8 +175,8 @@ func (b *blocking) along(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 
 // alongTADs blocks a reduction whose vectors each lie within one TAD.
 func (b *blocking) alongTADs(k *loop.Kernel, isa simd.ISA) {
-	switch passes, _ := k.Passes(); {
-	case len(passes) > 1:
+	switch {
+	case len(b.passes) > 1:
 	case k.Row >= 0:
 		if !b.dotProducts(k, isa) {
 			b.row, b.rows, b.vectors = k.Row, 4, max(b.vectors/2, 1)
@@ -228,27 +238,6 @@ func canReplicate(k *loop.Kernel, isa simd.ISA) bool {
 	return repeated <= maxPacks
 }
 
-// tiles makes chunks that are long enough both ways to read whole cache lines and runs of them.
-func (b *blocking) tiles(k *loop.Kernel, isa simd.ISA) (fixed []int) {
-	if b.lane < len(b.tile) && k.Axes[b.lane].Len <= isa.Lanes()/2 {
-		// Rows this short would leave most lanes empty, so vectors go down the columns and the stores are transposed.
-		b.block = block{lane: k.Row, row: k.Lane, unrolled: -1, vectors: 1, rows: k.Axes[k.Lane].Len, steps: 1}
-		b.tile[b.lane], b.tile[b.row] = isa.Lanes(), b.rows
-		return nil
-	}
-	const run = 256
-	width := k.Points(loop.Inner)
-	if b.lane < len(b.tile) {
-		b.tile[b.lane] = grid.Even(k.Axes[b.lane].Len, run, 32)
-		width, fixed = b.tile[b.lane], []int{b.lane}
-	}
-	b.tile[k.Row] = grid.Even(k.Axes[k.Row].Len, min(b.tuning.L2/32/width, run), 16)
-	if width >= run {
-		fixed = append(fixed, k.Row)
-	}
-	return fixed
-}
-
 func (b *blocking) across(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 	first, end := k.AxesAt(loop.Inner)
 	last, width := end-1, b.vectors*isa.Lanes()
@@ -272,9 +261,8 @@ func (b *blocking) across(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 	b.shortRows(k, isa)
 
 	const rowsAtOnce = 8 // as many streams as prefetchers follow well
-	passes, _ := k.Passes()
 	inside := k.Points(loop.Inner) / k.Axes[first].Len
-	if strips < 2 || len(passes) > 1 || k.Points(loop.Inner) <= 2*rowsAtOnce || !b.readsBeyondCache(k) {
+	if strips < 2 || len(b.passes) > 1 || k.Points(loop.Inner) <= 2*rowsAtOnce || !b.readsBeyondCache(k) {
 		return nil
 	}
 	b.innerTile = max(rowsAtOnce/inside, 1)

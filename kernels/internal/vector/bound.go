@@ -9,7 +9,7 @@ import (
 // preempted, so a call holds up the garbage collector and a cancelled context for as long as it runs.
 func (b *blocking) boundCalls(k *loop.Kernel, cycles int64) {
 	first, end := k.AxesAt(loop.Inner)
-	if passes, _ := k.Passes(); len(passes) != 1 || b.innerTile > 0 || first <= b.lane && b.lane < end {
+	if len(b.passes) != 1 || b.innerTile > 0 || first <= b.lane && b.lane < end {
 		return
 	}
 	if chunk := cycles / int64(grid.New(k, b.tile).Chunks()); chunk > b.tuning.Call {

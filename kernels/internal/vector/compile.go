@@ -62,7 +62,7 @@ func newCompiler(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cp
 	c.boundCalls(k, c.cycles)
 	outOfPlace := storesOutOfPlace(k, buffers)
 	streamable := c.streamable(k, outOfPlace)
-	grid.Grow(k, c.tile, c.cycles, c.fitWriteBuffers(k, streamable), fixed...)
+	grid.Grow(k, c.tile, c.cycles, min(c.mostPoints, c.fitWriteBuffers(k, streamable)), fixed...)
 	c.grid = grid.New(k, c.tile)
 	c.accessPlan = accessPlan{
 		panels: map[int]int{}, materialised: map[int]int{}, ahead: map[int]lookahead{}, prefetchers: map[int]prefetcher{},

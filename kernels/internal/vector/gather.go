@@ -36,9 +36,20 @@ func (n *nest) rowOffset(v *loop.Value, i int, p point) simd.Reg {
 // rowAddress returns the address of a load's first lane, moved by the indices that all lanes share.
 func (n *nest) rowAddress(v *loop.Value, p point) simd.Mem {
 	at := n.memory(v.Buffer, v.At.Offset, p)
-	for i, index := range v.Args {
-		if !index.Varies.Has(n.lane) {
+	for i := range v.Gathers {
+		if !v.Args[i].Varies.Has(n.lane) {
 			at = n.indexed(at, n.rowOffset(v, i, p), 1)
+		}
+	}
+	return at
+}
+
+// laneAddress returns the address of one lane of an access, given its rowAddress.
+func (n *nest) laneAddress(v *loop.Value, start simd.Mem, p point, lane int) simd.Mem {
+	at := start.Plus(lane * n.laneStride(v) * v.Type.Size())
+	for i, g := range v.Gathers {
+		if v.Args[i].Varies.Has(n.lane) {
+			at = n.indexed(at, n.indexAt(v, i, p, lane), g.Stride*v.Type.Size())
 		}
 	}
 	return at
@@ -57,22 +68,14 @@ func (n *nest) indexed(at simd.Mem, index simd.Reg, scale int) simd.Mem {
 // gatherLanes loads each lane at an index of its own. Rows of the block that share the indices load together.
 func (n *nest) gatherLanes(v *loop.Value, p point) simd.Vec {
 	size, first, disps := v.Type.Size(), p, []int{0}
-	if !slices.ContainsFunc(v.Args, func(index *loop.Value) bool { return index.Varies.Has(n.row) }) && v.Varies.Has(n.row) {
+	if !indexVaries(v, n.row) && v.Varies.Has(n.row) {
 		first.row = 0
 		for row := 1; row < n.count(n.row); row++ {
 			disps = append(disps, row*v.At.Strides[n.row]*size)
 		}
 	}
 	start := n.rowAddress(v, first)
-	rows := n.LoadLanesAt(v.Type, n.width(p.vector), disps, func(lane int) simd.Mem {
-		at := start.Plus(lane * n.laneStride(v) * size)
-		for i, index := range v.Args {
-			if index.Varies.Has(n.lane) {
-				at = n.indexed(at, n.indexAt(v, i, first, lane), v.Gathers[i].Stride*size)
-			}
-		}
-		return at
-	})
+	rows := n.LoadLanesAt(v.Type, n.width(p.vector), disps, func(lane int) simd.Mem { return n.laneAddress(v, start, first, lane) })
 	for _, x := range rows {
 		n.values.set(n.instance(v, first), x)
 		first.row++

@@ -9,8 +9,7 @@ import (
 // planMaterialised gives scratch memory to the expensive values that two passes need, such as the exponentials of
 // a softmax. Without that, each pass of a chain of softmaxes would compute all the earlier ones again.
 func (c *compiler) planMaterialised() {
-	k := c.kernel
-	passes, _ := k.Passes()
+	k, passes := c.kernel, c.passes
 	if len(passes) < 2 {
 		return
 	}

@@ -13,11 +13,13 @@ import (
 // That one mechanism packs a matrix, transposes a tile and repeats a short row. A worker copies again
 // only when its next chunk needs another part.
 type pack struct {
-	purpose  string
-	dtype    tensor.DType
-	from, to loop.Address
-	// source and copy are slots.
-	source, copy int
+	purpose string
+	dtype   tensor.DType
+	// source is the load that is copied, with a slot for its buffer.
+	source *loop.Value
+	// copy is a slot, and to the place in it.
+	copy int
+	to   loop.Address
 	// varies holds the axes that the operand differs along, and spans those that the copy has.
 	varies, spans loop.AxisSet
 	// lane is the axis that the copy is contiguous along.
@@ -58,7 +60,7 @@ func (c *compiler) reads(k *loop.Kernel, v *loop.Value) int {
 }
 
 func (c *compiler) wantsPack(k *loop.Kernel, v *loop.Value) bool {
-	if v.Varies == 0 || v.Gathers != nil || len(c.packs) == maxPacks {
+	if v.Varies == 0 || len(c.packs) == maxPacks {
 		return false
 	}
 	strides, last, size := v.At.Strides, len(k.Axes)-1, v.Type.Size()
@@ -74,24 +76,28 @@ func (c *compiler) wantsPack(k *loop.Kernel, v *loop.Value) bool {
 	switch {
 	case bytes > maxPackBytes:
 		return false
-	case k.Vectors == loop.Tiles:
+	case v.Gathers != nil:
+		return c.transposed >= 0 && k.Points(loop.Inner) == 1 && isTransposable(v, c.lane, c.transposed)
+	case c.transposed >= 0:
 		// An operand that the chunk reads many times repays the copy whichever way it lies.
-		return c.lane == k.Lane && abs(strides[c.lane]) > 1 && (strides[k.Row] == 1 || c.reads(k, v) >= 4)
+		return isScattered(v, c.lane) && (strides[c.transposed] == 1 || c.reads(k, v) >= 4)
 	}
 	return k.Vectors == loop.Across && k.Row >= 0 && c.wantsFactorPacked(k, v)
 }
 
 // addPack points a load at a new pack.
 func (c *compiler) addPack(k *loop.Kernel, v *loop.Value) {
+	source := *v
+	source.Buffer = c.slotFor(v.Buffer, v.At.Strides, v.Type.Size())
 	s := pack{
-		dtype: v.Type, from: v.At, to: loop.Address{Strides: make([]int, len(k.Axes))},
-		source: c.slotFor(v.Buffer, v.At.Strides, v.Type.Size()), varies: v.Varies, spans: v.Varies, lane: c.lane,
+		dtype: v.Type, source: &source, to: loop.Address{Strides: make([]int, len(k.Axes))},
+		varies: v.Varies, spans: v.Varies, lane: c.lane,
 		bytes: v.Type.Size(), exceedsCache: c.exceedsCache(k.Bytes(v)),
 	}
 	switch {
 	case c.replicates:
 		s.purpose, s.spans = "repeat a short row", s.spans|3<<(c.lane-1)
-	case k.Vectors == loop.Tiles:
+	case c.transposed >= 0:
 		s.purpose = "transpose a tile"
 		// An odd number of lines from row to row spreads the rows over the cache's sets.
 		s.lay(c.lane, (wholeLines(c.length(k, c.lane)*v.Type.Size())|cacheLine)/v.Type.Size())
@@ -104,7 +110,7 @@ func (c *compiler) addPack(k *loop.Kernel, v *loop.Value) {
 	if s.panel > 0 {
 		c.accessPlan.panels[s.copy] = s.panel
 	}
-	v.Buffer, v.At = s.copy, s.to
+	v.Buffer, v.At, v.Args, v.Gathers = s.copy, s.to, nil, nil
 	c.packs = append(c.packs, s)
 }
 
@@ -136,25 +142,37 @@ func (c *compiler) compilePack(s pack, axes []loop.Axis) (*simd.Code, error) {
 			k.Axes[axis].Len = c.length(c.kernel, axis)
 		}
 	}
-	slices.SortStableFunc(order, func(a, b int) int {
-		return compareStrides(s.from.Strides[b], s.from.Strides[a])
-	})
-	if inmost := order[len(order)-1]; inmost != shape.lane && s.from.Strides[inmost] == 1 {
+	strides := s.source.At.Strides
+	slices.SortStableFunc(order, func(a, b int) int { return compareStrides(strides[b], strides[a]) })
+	if inmost := order[len(order)-1]; inmost != shape.lane && strides[inmost] == 1 {
 		shape.row, shape.rows, shape.vectors = inmost, cacheLine/max(s.dtype.Size(), 4), 1
 	}
 	if s.panel > 0 {
 		shape.vectors = c.vectors
 	}
-	value := k.Add(&loop.Value{Form: loop.Load, Type: s.dtype, Buffer: s.source, At: s.from})
+	value := addWithOperands(k, s.source, map[int]*loop.Value{})
 	k.Add(&loop.Value{Form: loop.Store, Type: s.dtype, Buffer: s.copy, At: s.to, Args: []*loop.Value{value}})
 
 	e := accessPlan{panels: c.accessPlan.panels}
-	if s.exceedsCache {
+	if s.exceedsCache && value.Gathers == nil {
 		e.prefetchers = map[int]prefetcher{value.ID: c.packPrefetcher(s, k, shape, order)}
 	}
 	b := simd.New(c.isa)
 	newNest(b, k, shape, e, mode{}).emit(order)
 	return b.Finish()
+}
+
+// addWithOperands copies a value of another kernel to k, after the values that it needs, such as a gather's indices.
+func addWithOperands(k *loop.Kernel, v *loop.Value, copies map[int]*loop.Value) *loop.Value {
+	if copies[v.ID] == nil {
+		added := *v
+		added.Args = nil
+		for _, arg := range v.Args {
+			added.Args = append(added.Args, addWithOperands(k, arg, copies))
+		}
+		copies[v.ID] = k.Add(&added)
+	}
+	return copies[v.ID]
 }
 
 // compareStrides orders strides by size, with 0 last.

@@ -41,13 +41,13 @@ func (c *compiler) planPrefetchers(k *loop.Kernel) {
 	if c.lane < 0 || k.Points(loop.Deep) > 1 {
 		return
 	}
-	passes, _ := k.Passes()
+	costliest := costliestPass(c.passes)
 	for _, v := range k.Values {
 		if v.Form != loop.Load || !c.exceedsCache(k.Bytes(v)) || c.isPacked(v) || !c.readsOnce(k, v) && !c.isTransposedFactor(k, v) {
 			continue
 		}
-		if s, ok := c.prefetcherFor(k, v, len(passes) > 1); ok {
-			s.slot, s.pass = c.slotFor(v.Buffer, s.strides, v.Type.Size()), costliestPass(passes)
+		if s, ok := c.prefetcherFor(k, v, len(c.passes) > 1); ok {
+			s.slot, s.pass = c.slotFor(v.Buffer, s.strides, v.Type.Size()), costliest
 			c.accessPlan.prefetchers[v.ID] = s
 		}
 	}
@@ -135,16 +135,23 @@ func (c *compiler) prefetchDistance(k *loop.Kernel, v *loop.Value, strides []int
 	return ahead
 }
 
-// packPrefetcher prefetches for the copy into a pack. The runs that it reads are short, so it looks
-// ahead along the second loop.
+// packPrefetcher prefetches for the copy into a pack. The runs that it reads are short, so it looks ahead along the
+// second loop, or in a transposing copy along the lanes.
 func (c *compiler) packPrefetcher(from pack, k *loop.Kernel, shape block, order []int) prefetcher {
-	inmost, next := order[len(order)-1], order[max(len(order)-2, 0)]
-	block := shape.blockLength(next, c.isa.Lanes())
-	iterations := grid.CeilDiv(prefetchBytes, block*k.Axes[inmost].Len*from.dtype.Size())
-	s := prefetcher{slot: from.source, strides: from.from.Strides, pass: noPass}
-	if s.ahead = iterations * block * s.strides[next]; s.strides[shape.lane] != 1 {
+	s := prefetcher{slot: from.source.Buffer, strides: from.source.At.Strides, pass: noPass}
+	inside := max(len(order)-1, 1) // the loops from here on make one run
+	if s.strides[shape.lane] != 1 {
 		s.pattern = lineEachLane
+		if c.transposed >= 0 {
+			inside = min(inside, slices.Index(order, shape.lane)+1)
+		}
 	}
+	next := order[inside-1]
+	block, bytes := shape.blockLength(next, c.isa.Lanes()), from.dtype.Size()
+	for _, axis := range order[min(inside, len(order)-1):] {
+		bytes *= k.Axes[axis].Len
+	}
+	s.ahead = grid.CeilDiv(prefetchBytes, block*bytes) * block * s.strides[next]
 	return s
 }
 

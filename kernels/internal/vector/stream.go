@@ -42,14 +42,14 @@ func (c *compiler) streamable(k *loop.Kernel, outOfPlace map[int]bool) (stores [
 }
 
 // lineAligned reports whether a store's rows start on cache lines whenever the first does.
-func (c *compiler) lineAligned(v *loop.Value) bool {
+func (b *blocking) lineAligned(v *loop.Value) bool {
 	for axis, stride := range append([]int{v.At.Offset}, v.At.Strides...) {
-		merged := c.replicates && axis-1 == c.lane-1
-		if axis-1 != c.lane && !merged && stride*v.Type.Size()%cacheLine != 0 {
+		merged := b.replicates && axis-1 == b.lane-1
+		if axis-1 != b.lane && !merged && stride*v.Type.Size()%cacheLine != 0 {
 			return false
 		}
 	}
-	return v.Type.Size() >= 4 && v.At.Strides[c.lane] == 1
+	return v.Type.Size() >= 4 && v.At.Strides[b.lane] == 1
 }
 
 // denseBytes returns what a store writes for each point of the Outer axes, if it writes them in order, or else 0.

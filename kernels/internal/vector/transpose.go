@@ -17,16 +17,17 @@ func (n *nest) transposeBlockAt(v *loop.Value, p point) (s transposeBlock, ok bo
 	axis, place, side := n.unrolled, &p.step, 4
 	if n.count(axis) < 2 || v.At.Strides[axis] != 1 {
 		axis, place = n.row, &p.row
-		if len(n.kernel.Values) == 2 { // a plain copy has the registers to take whole lines
+		if len(n.kernel.Values) == 2 || v.Gathers != nil { // a plain copy has the registers to take whole lines
 			side = max(2*n.ISA().Registers()/max(v.Type.Size(), 4), 4)
 		}
 	}
-	if n.count(axis) < 2 || v.At.Strides[axis] != 1 || v.Type.Size() < 4 || v.Gathers != nil {
+	if n.count(axis) < 2 || v.At.Strides[axis] != 1 || v.Type.Size() < 4 || indexVaries(v, axis) {
 		return s, false
 	}
 	*place -= *place % side
+	start := n.rowAddress(v, p)
 	for lane := range n.width(p.vector) {
-		s.rows = append(s.rows, n.memory(v.Buffer, v.At.Offset+lane*n.laneStride(v), p))
+		s.rows = append(s.rows, n.laneAddress(v, start, p, lane))
 	}
 	for end := min(*place+side, n.count(axis)); *place < end; *place++ {
 		s.points = append(s.points, p)
