@@ -62,7 +62,7 @@ func TestMoreThanTheGPUHasIsAnError(t *testing.T) {
 	r, c := openRig(t, setup{}), newCounter()
 	program := compile(t, r.runtime(t, c.graph), c.step)
 	check(t, program.Run(t.Context(), c.args(new(tensor.Tensor), 1, 2, 3)...))
-	_, err := r.gpu.Alloc(t.Context(), int(2 * r.gpu.context.Memory))
+	_, err := r.gpu.Alloc(t.Context(), int(2*r.gpu.context.Memory))
 	if !errors.Is(err, scheduler.ErrMemory) || !strings.Contains(err.Error(), r.gpu.context.Name) {
 		t.Errorf("got %v", err)
 	}
@@ -81,7 +81,7 @@ func TestIdleMemoryIsGivenUpForNew(t *testing.T) {
 	r.standin.LimitMemory(6 * n) // room for the feed or for the block below
 	check(t, errors.Join(run(), run()))
 
-	m, err := r.gpu.Alloc(t.Context(), 4 * n)
+	m, err := r.gpu.Alloc(t.Context(), 4*n)
 	check(t, err)
 	if err := run(); !errors.Is(err, scheduler.ErrMemory) {
 		t.Errorf("a run with no room gave %v", err)
