@@ -87,14 +87,21 @@ var (
 
 // Multiply queues g's products of the matrices that start at a and b, into those that start at c.
 func (h *Handle) Multiply(g *cudajob.Gemm, a, b, c Pointer) error {
+	args := h.gemmArguments(g, a, b, c)
+	return h.do(cublasGemmStridedBatchedEx, args[:]...)
+}
+
+func (h *Handle) gemmArguments(g *cudajob.Gemm, a, b, c Pointer) [maxArgs]uintptr {
 	alpha, beta := unsafe.Pointer(&one32), unsafe.Pointer(&zero32)
 	if g.Out == tensor.Float64 {
 		alpha, beta = unsafe.Pointer(&one64), unsafe.Pointer(&zero64)
 	}
-	return h.do(cublasGemmStridedBatchedEx, h.handle, operations[g.TransA], operations[g.TransB],
+	return [...]uintptr{
+		h.handle, operations[g.TransA], operations[g.TransB],
 		uintptr(g.M), uintptr(g.N), uintptr(g.K), uintptr(alpha),
 		uintptr(a), dataTypes[g.In], uintptr(g.A.Leading), uintptr(g.A.BatchStride),
 		uintptr(b), dataTypes[g.In], uintptr(g.B.Leading), uintptr(g.B.BatchStride), uintptr(beta),
 		uintptr(c), dataTypes[g.Out], uintptr(g.C.Leading), uintptr(g.C.BatchStride),
-		uintptr(g.Batch), computeTypes[g.Out], defaultAlgorithm)
+		uintptr(g.Batch), computeTypes[g.Out], defaultAlgorithm,
+	}
 }

@@ -9,14 +9,15 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole/backends/cuda/internal/standin"
+	"github.com/tadpole/tadpole/tensor"
 )
 
-// compile gives g++ a source text that follows cuda.h and nvrtc.h, and returns what it prints.
+// compile gives g++ a source text that follows cuda.h, nvrtc.h and cublas_v2.h, and returns what it prints.
 func compile(t *testing.T, mode, source string) string {
 	t.Helper()
 	include := filepath.Join(standin.Toolkit(t), "targets", "x86_64-linux", "include")
 	command := exec.Command("g++", mode, "-P", "-isystem", include, "-x", "c++", "-")
-	command.Stdin = strings.NewReader("#include <cuda.h>\n#include <nvrtc.h>\n" + source)
+	command.Stdin = strings.NewReader("#include <cuda.h>\n#include <nvrtc.h>\n#include <cublas_v2.h>\n" + source)
 	output, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("g++: %v\n%s", err, output)
@@ -25,7 +26,7 @@ func compile(t *testing.T, mode, source string) string {
 }
 
 func TestSymbolsAreWhatTheHeadersMean(t *testing.T) {
-	bound := symbols[:cublasCreate] // cuBLAS's headers come only with its 400 MB of libraries
+	bound := symbols[:]
 	suffix := regexp.MustCompile(`(_v\d+|WithFlags)$`)
 	const marker = "the_names_follow"
 	source := marker
@@ -58,8 +59,21 @@ func TestConstantsAreTheHeaders(t *testing.T) {
 		"CU_STREAM_CAPTURE_MODE_THREAD_LOCAL":          captureThreadLocal,
 		"CUDA_ERROR_NO_DEVICE":                         NoDevice,
 		"CUDA_ERROR_OUT_OF_MEMORY":                     outOfMemory,
+
+		"CUDA_R_16F":          int(dataTypes[tensor.Float16]),
+		"CUDA_R_16BF":         int(dataTypes[tensor.BFloat16]),
+		"CUDA_R_32F":          int(dataTypes[tensor.Float32]),
+		"CUDA_R_64F":          int(dataTypes[tensor.Float64]),
+		"CUBLAS_COMPUTE_32F":  int(computeTypes[tensor.Float32]),
+		"CUBLAS_COMPUTE_64F":  int(computeTypes[tensor.Float64]),
+		"CUBLAS_OP_N":         int(operations[false]),
+		"CUBLAS_OP_T":         int(operations[true]),
+		"CUBLAS_GEMM_DEFAULT": -int(^defaultAlgorithm) - 1,
 	} {
 		fmt.Fprintf(&source, "static_assert(%s == %d);\n", name, value)
+	}
+	for code, name := range cublasStatuses {
+		fmt.Fprintf(&source, "static_assert(CUBLAS_STATUS_%s == %d);\n", name, code)
 	}
 	compile(t, "-fsyntax-only", source.String())
 }

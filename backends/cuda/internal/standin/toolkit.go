@@ -24,9 +24,9 @@ func Toolkit(t testing.TB) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, file := range []string{"include/cuda.h", "include/nvrtc.h", "lib/libnvrtc.so.13"} {
+	for _, file := range []string{"include/cuda.h", "include/nvrtc.h", "include/cublas_v2.h", "lib/libnvrtc.so.13"} {
 		if _, err := os.Stat(inTarget(root, file)); err != nil {
-			t.Fatalf("%s names an incomplete toolkit: %v", toolkitVariable, err)
+			t.Fatalf("%s names an incomplete toolkit, which .ci/cuda-tools completes: %v", toolkitVariable, err)
 		}
 	}
 	return root
