@@ -33,7 +33,8 @@ type Options struct {
 	// Driver is the path of libcuda.so.1 (TADPOLE_CUDA_DRIVER). By default the system's loader finds it.
 	Driver string
 	// NVRTC is the path of the compiler's library (TADPOLE_CUDA_NVRTC). By default it is looked for by the
-	// loader, then under $CUDA_HOME, $CUDA_PATH, $CONDA_PREFIX and /usr/local/cuda.
+	// loader, then under $CUDA_HOME, $CUDA_PATH, $CONDA_PREFIX and /usr/local/cuda, and then among the packages that
+	// pip has put in $VIRTUAL_ENV or $CONDA_PREFIX. One that cannot compile for the GPU is passed over.
 	NVRTC string
 	// CUBLAS is the path of cuBLAS (TADPOLE_CUDA_CUBLAS), or "off". By default it is looked for as NVRTC is.
 	// Without it, generated kernels compute matrix products.
@@ -75,14 +76,9 @@ func open(o Options) (*gpu, error) {
 	if err != nil {
 		return nil, err
 	}
-	nvrtc, err := find(o.NVRTC, "libnvrtc", major, driver.LoadNVRTC)
+	nvrtc, arch, err := findNVRTC(o.NVRTC, context, major)
 	if err != nil {
-		return nil, fmt.Errorf("NVRTC, the run-time compiler, is missing: install the CUDA %[1]d toolkit, or conda-forge's "+
-			"cuda-nvrtc with cuda-version=%[1]d, or set TADPOLE_CUDA_NVRTC to the path of libnvrtc.so.%[1]d (%[2]w)", major, err)
-	}
-	if int(nvrtc.Major) > major {
-		return nil, fmt.Errorf("NVRTC %d.%d is too new for %s with this driver: install the NVRTC of CUDA %d",
-			nvrtc.Major, nvrtc.Minor, context.Name, major)
+		return nil, err
 	}
 
 	// cuBLAS takes long to load, so the first matrix product looks for it.
@@ -97,7 +93,7 @@ func open(o Options) (*gpu, error) {
 			return nil, fmt.Errorf("cannot load the cuBLAS that was named: %w", err)
 		}
 	}
-	return newGPU(context, compiler.New(nvrtc, context.Arch, cacheDirectory(o.Cache)), blas), nil
+	return newGPU(context, compiler.New(nvrtc, arch, cacheDirectory(o.Cache)), blas), nil
 }
 
 // The oldest CUDA whose driver has all the calls that are bound, and the oldest GPU that CUDA 13 compiles for.
@@ -144,30 +140,6 @@ func openContext(o Options) (*driver.Context, int, error) {
 		major = oldestCUDA
 	}
 	return context, major, nil
-}
-
-// find loads the toolkit's library from the path given, or else the newest that is no newer than a major version.
-func find[L any](given, stem string, major int, load func(path string) (*L, error)) (*L, error) {
-	if given != "" {
-		return load(given)
-	}
-	directories := []string{""} // the loader's own search
-	for _, root := range []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), os.Getenv("CONDA_PREFIX"), "/usr/local/cuda"} {
-		if root != "" {
-			directories = append(directories, filepath.Join(root, "lib64"), filepath.Join(root, "lib"))
-		}
-	}
-	var first error
-	for ; major >= oldestCUDA; major-- {
-		for _, directory := range directories {
-			library, err := load(filepath.Join(directory, fmt.Sprintf("%s.so.%d", stem, major)))
-			if err == nil {
-				return library, nil
-			}
-			first = cmp.Or(first, err)
-		}
-	}
-	return nil, first
 }
 
 // cacheDirectory returns "" for no cache.

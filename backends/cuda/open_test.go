@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,6 +93,45 @@ func TestLibrariesAreFoundUnderAToolkit(t *testing.T) {
 	for major, want := range map[int]string{12: "/toolkit/lib64/libnvrtc.so.12", 13: "/toolkit/lib64/libnvrtc.so.13"} {
 		if got, err := find("", "libnvrtc", major, installed); err != nil || *got != want {
 			t.Errorf("for CUDA %d, %s was not found: %v", major, want, err)
+		}
+	}
+}
+
+func TestLibrariesAreFoundInAVirtualEnvironment(t *testing.T) {
+	if !driver.Supported {
+		t.Skip("no library is loaded on this platform")
+	}
+	root := filepath.Join(t.TempDir(), "env[1]")
+	t.Setenv("VIRTUAL_ENV", root)
+	for _, c := range []struct {
+		folder, stem string
+		major        int
+	}{{"cuda_nvrtc", "libnvrtc", 12}, {"cublas", "libcublas", 12}, {"cu13", "libnvrtc", 13}, {"cu13", "libcublas", 13}} {
+		directory := filepath.Join(root, "lib", "python3.12", "site-packages", "nvidia", c.folder, "lib")
+		check(t, os.MkdirAll(directory, 0o700))
+		want := filepath.Join(directory, fmt.Sprint(c.stem, ".so.", c.major))
+		_, err := find("", c.stem, 13, func(path string) (*string, error) {
+			if path != want {
+				return nil, os.ErrNotExist
+			}
+			return &path, nil
+		})
+		if err != nil {
+			t.Errorf("%s was not found", want)
+		}
+	}
+}
+
+func TestNVRTCMustKnowTheGPU(t *testing.T) {
+	path := filepath.Join(standin.Toolkit(t), "lib", "libnvrtc.so.13")
+	for gpu, want := range map[int]string{90: "sm_90", 129: "sm_121", 200: "too old for Z, which is sm_200", 61: "too new for Z"} {
+		_, arch, err := findNVRTC(path, &driver.Context{Name: "Z", Arch: gpu}, 13)
+		got := fmt.Sprint("sm_", arch)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) || (err == nil) != strings.HasPrefix(want, "sm_") {
+			t.Errorf("for sm_%d got %q, want %q", gpu, got, want)
 		}
 	}
 }

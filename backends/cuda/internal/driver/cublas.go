@@ -1,6 +1,8 @@
 package driver
 
 import (
+	"path/filepath"
+	"strings"
 	"unsafe"
 
 	"github.com/tadpole/tadpole/internal/device"
@@ -13,6 +15,10 @@ type CUBLAS struct{ library }
 
 // LoadCUBLAS loads cuBLAS from a path, or by the loader's search if path is a bare name.
 func LoadCUBLAS(path string) (*CUBLAS, error) {
+	// cuBLAS needs cuBLASLt, which lies beside it. Once that is loaded, the loader need not know the directory.
+	if directory, name := filepath.Split(path); directory != "" && strings.HasPrefix(name, "libcublas.so.") {
+		_, _ = dlopen(directory + strings.Replace(name, "cublas", "cublasLt", 1))
+	}
 	b := new(CUBLAS)
 	return b, b.load(path, cublasCreate, cublasGemmStridedBatchedEx)
 }

@@ -11,6 +11,8 @@ import (
 type NVRTC struct {
 	library
 	Major, Minor int32
+	// Archs holds the architectures that it compiles for, ascending, such as 90 for sm_90.
+	Archs []int32
 }
 
 // LoadNVRTC loads the compiler from a path, or by the loader's search if path is a bare name.
@@ -21,6 +23,15 @@ func LoadNVRTC(path string) (*NVRTC, error) {
 	}
 	result := n.lend(nvrtcVersion, uintptr(unsafe.Pointer(&n.Major)), uintptr(unsafe.Pointer(&n.Minor)))
 	if err := n.check(nvrtcVersion, result); err != nil {
+		return nil, err
+	}
+	var count int32
+	if err := n.check(nvrtcGetNumSupportedArchs, n.lend(nvrtcGetNumSupportedArchs, uintptr(unsafe.Pointer(&count)))); err != nil {
+		return nil, err
+	}
+	n.Archs = make([]int32, count)
+	result = n.lend(nvrtcGetSupportedArchs, uintptr(unsafe.Pointer(unsafe.SliceData(n.Archs))))
+	if err := n.check(nvrtcGetSupportedArchs, result); err != nil {
 		return nil, err
 	}
 	// NVRTC opens its other half by a bare name when it first compiles, and not every build of it looks in its

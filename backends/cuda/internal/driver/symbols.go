@@ -42,6 +42,8 @@ const (
 	cuGraphLaunch
 
 	nvrtcVersion
+	nvrtcGetNumSupportedArchs
+	nvrtcGetSupportedArchs
 	nvrtcGetErrorString
 	nvrtcCreateProgram
 	nvrtcCompileProgram
@@ -100,15 +102,17 @@ var symbols = [numFunctions]string{
 	cuGraphExecDestroy:       "cuGraphExecDestroy",
 	cuGraphLaunch:            "cuGraphLaunch",
 
-	nvrtcVersion:           "nvrtcVersion",
-	nvrtcGetErrorString:    "nvrtcGetErrorString",
-	nvrtcCreateProgram:     "nvrtcCreateProgram",
-	nvrtcCompileProgram:    "nvrtcCompileProgram",
-	nvrtcGetProgramLogSize: "nvrtcGetProgramLogSize",
-	nvrtcGetProgramLog:     "nvrtcGetProgramLog",
-	nvrtcGetCUBINSize:      "nvrtcGetCUBINSize",
-	nvrtcGetCUBIN:          "nvrtcGetCUBIN",
-	nvrtcDestroyProgram:    "nvrtcDestroyProgram",
+	nvrtcVersion:              "nvrtcVersion",
+	nvrtcGetNumSupportedArchs: "nvrtcGetNumSupportedArchs",
+	nvrtcGetSupportedArchs:    "nvrtcGetSupportedArchs",
+	nvrtcGetErrorString:       "nvrtcGetErrorString",
+	nvrtcCreateProgram:        "nvrtcCreateProgram",
+	nvrtcCompileProgram:       "nvrtcCompileProgram",
+	nvrtcGetProgramLogSize:    "nvrtcGetProgramLogSize",
+	nvrtcGetProgramLog:        "nvrtcGetProgramLog",
+	nvrtcGetCUBINSize:         "nvrtcGetCUBINSize",
+	nvrtcGetCUBIN:             "nvrtcGetCUBIN",
+	nvrtcDestroyProgram:       "nvrtcDestroyProgram",
 
 	cublasCreate:               "cublasCreate_v2",
 	cublasDestroy:              "cublasDestroy_v2",
