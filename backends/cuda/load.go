@@ -77,6 +77,9 @@ func (e *executable) load(ctx context.Context, order device.Order) error {
 	return nil
 }
 
+// oldestArchWithBFloat16 is Ampere, the first with BFloat16 tensor cores.
+const oldestArchWithBFloat16 = 80
+
 // emit makes each step's task and placement, and returns the prelude of their sources.
 func (e *executable) emit(ctx context.Context, order device.Order) (prelude string, err error) {
 	e.tasks = make([]task, len(e.plan.Steps))
@@ -84,7 +87,7 @@ func (e *executable) emit(ctx context.Context, order device.Order) (prelude stri
 	e.checks = slices.ContainsFunc(e.plan.Steps, func(step *plan.Step) bool { return step.Fault != nil })
 	plain := cudajob.Options{NoChecks: !e.checks, Multiprocessors: e.gpu.context.Multiprocessors}
 	withBLAS := plain
-	withBLAS.BLAS = true
+	withBLAS.BLAS, withBLAS.BFloat16 = true, e.gpu.context.Arch >= oldestArchWithBFloat16
 	for i, step := range e.plan.Steps {
 		if err := ctx.Err(); err != nil {
 			return "", err

@@ -124,7 +124,31 @@ var families = []family{
 	{"plain product", func(m maker, d []int) {
 		a, b := m.small(d[2], d[0]).Transpose(), m.small(d[2], d[1])
 		m.Fetch(a.MatMul(b), m.small(d[0], d[2]).MatMul(b).Abs())
-	}, []reach{floats("cuBLAS", 165, 160, 161), {tensor.Int32, []int{20, 36, 40}, "tiles"}}},
+	}, []reach{
+		floats("cuBLAS on float32", 165, 160, 161), {tensor.Float16, []int{165, 160, 161}, "cuBLAS"},
+		{tensor.Int32, []int{20, 36, 40}, "tiles"},
+	}},
+	{"mixed precision heads", func(m maker, d []int) {
+		heads := func() *graph.Node { return m.small(d...).Transpose(0, 2, 1, 3).Cast(tensor.BFloat16) }
+		m.Fetch(heads().MatMul(heads().Transpose(0, 1, 3, 2)))
+	}, []reach{floats("cuBLAS", 2, 130, 2, 64)}},
+	{"product over two axes", func(m maker, d []int) {
+		a := m.small(d[3], d[0], 1, d[1], d[4]).Transpose(1, 2, 3, 0, 4)
+		m.Fetch(a.Mul(m.small(d[2], 1, d[4], d[3]).Transpose(0, 1, 3, 2)).Sum(3, 4))
+	}, []reach{floats("tiles", 3, 7, 20, 5, 6)}},
+	{"product with prologues", func(m maker, d []int) {
+		a := m.small(d[0], d[2]).Mul(m.small(d[0], 1)).Maximum(m.small(d[2]))
+		m.Fetch(a.MatMul(m.small(9, d[1]).Take(m.indices(9, d[2]), 0)))
+	}, []reach{floats("tiles", 19, 35, 21)}},
+	{"pointwise convolution", func(m maker, d []int) {
+		m.Fetch(m.small(d[1], d[2]).MatMul(m.small(d[0], d[2], d[3])))
+	}, []reach{floats("cuBLAS", 3, 40, 41, 900)}},
+	{"matrix times vector", func(m maker, d []int) {
+		m.Fetch(m.small(d...).MatMul(m.small(d[1], 1)), m.small(1, d[0]).MatMul(m.small(d...)))
+	}, []reach{floats("across TADs", 70, 130)}},
+	{"distances", func(m maker, d []int) {
+		m.Fetch(m.small(d[0], 1, d[2]).Sub(m.small(d[1], d[2])).Abs().Sum(2))
+	}, []reach{floats("tiles", 40, 50, 20), floats("tiles", 70, 9, 70)}},
 	{"nearest", func(m maker, d []int) {
 		m.Fetch(m.small(d[0], 1, d[2]).Sub(m.small(d[1], d[2])).Square().Sum(2).ArgMin(1))
 	}, []reach{floats("128 x 64 tiles", 140, 70, 20), floats("tiles", 300, 5, 3), floats(", then", 16, 2100, 64), floats("per TAD", 2, 90, 40)}},

@@ -7,6 +7,8 @@ import "github.com/tadpole/tadpole/tensor"
 type Options struct {
 	// BLAS lets a Job hold calls to cuBLAS.
 	BLAS bool
+	// BFloat16 says that cuBLAS multiplies BFloat16 matrices on this GPU. If not, they are widened to Float32 first.
+	BFloat16 bool
 	// NoChecks says that no step of the plan sets the error word, so commit steps need not read it.
 	NoChecks bool
 	// Multiprocessors is how many the GPU has, which decides how finely work is divided.

@@ -1,13 +1,13 @@
 // Package cudac writes CUDA C for the steps of a plan.
 //
-// Each kernel of a step gets a strategy, which says what points of the loop nest a thread takes:
+// The planner's loop kind and TAD plan give each kernel a strategy, which says what points of the loop a thread takes:
 //
 //	elementwise.go  elementwise, in vectors
-//	transpose.go    elementwise, with transposed loads passing through shared memory
-//	gather.go       elementwise, gathering from rows held in shared memory
-//	reduce.go       a thread, part of a warp or a block for each TAD, or threads across TADs
-//	tiled.go        products and pairwise reductions, tiled in shared memory and in registers
-//	gemm.go         matrix products left to cuBLAS
+//	transpose.go    elementwise with Vectors Tiles: transposed loads pass through shared memory
+//	gather.go       elementwise of kind Common: gathers from rows held in shared memory
+//	reduce.go       threads along each TAD, or across TADs, as Vectors says
+//	product.go      kind MatMul: by cuBLAS (gemm.go), or in tiles (tiled.go)
+//	pairwise.go     other reductions that reuse their loads along Row, and nested ones, in the same tiles
 //
 // A strategy only lists each thread's points. The code for the values at those points comes from nest.go, which is
 // the one place that shares a load among points, widens it to a vector and keeps it between passes. Sizes and
@@ -33,7 +33,7 @@ const (
 
 // A stepEmitter holds what a step's kernels have in common.
 type stepEmitter struct {
-	blas bool
+	options cudajob.Options
 	// guarded says that the step must do nothing if the error word is set.
 	guarded bool
 	// threads is the number that fills the device.
@@ -51,9 +51,9 @@ type buffer struct {
 
 // Emit returns the launches that run a step, which is no host call.
 func Emit(step *plan.Step, o cudajob.Options) (cudajob.Job, error) {
-	e := &stepEmitter{blas: o.BLAS, guarded: step.Commit && !o.NoChecks, threads: max(o.Multiprocessors, 1) * residentThreads}
+	e := &stepEmitter{options: o, guarded: step.Commit && !o.NoChecks, threads: max(o.Multiprocessors, 1) * residentThreads}
 	for _, b := range step.Buffers {
-		e.buffers = append(e.buffers, buffer{dtype: b.Type})
+		e.buffers = append(e.buffers, buffer{dtype: b.Type, length: b.Len()})
 	}
 	var chains [][]part
 	for _, k := range step.Kernels {
@@ -70,27 +70,22 @@ func Emit(step *plan.Step, o cudajob.Options) (cudajob.Job, error) {
 	return cudajob.Job{Launches: launches, Scratch: e.scratchBytes}, err
 }
 
-// kernel returns the parts that run k, one after another.
+// kernel returns the parts that run k, one after another. The planner's loop kind and TAD plan choose the strategy.
 func (e *stepEmitter) kernel(k *loop.Kernel) []part {
-	if !slices.ContainsFunc(k.Values, (*loop.Value).IsEffect) {
-		return nil
-	}
-	if passes, _ := k.Passes(); len(passes) == 0 {
-		return []part{e.elementwise(k)}
-	}
-	c, ok := contractionOf(k)
+	passes, _ := k.Passes()
 	switch {
-	case !ok && c.nested:
-		return e.unnested(k)
-	case !ok:
-		return e.reduction(k)
+	case !slices.ContainsFunc(k.Values, (*loop.Value).IsEffect):
+		return nil
+	case k.Kind == loop.MatMul:
+		return e.product(k)
+	case len(passes) == 0:
+		return []part{e.elementwise(k)}
+	case k.Points(loop.Deep) > 1:
+		return e.nested(k)
+	case k.Row >= 0:
+		return e.pairwise(k)
 	}
-	if p, ok := productOf(c); ok && e.blas {
-		if parts, ok := e.gemm(p); ok {
-			return parts
-		}
-	}
-	return e.contract(c)
+	return e.reduction(k)
 }
 
 // scratch returns a new buffer in scratch memory.

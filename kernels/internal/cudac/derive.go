@@ -12,17 +12,32 @@ import (
 type derived struct {
 	*loop.Kernel
 	from *loop.Kernel
-	// kept is the number of leading axes that the two have in common.
-	kept int
+	// kept holds the original's axes that are this one's first.
+	kept axisGroup
 	// copies holds what stands for each of the original's values.
 	copies map[*loop.Value]*loop.Value
 }
 
 // derive starts a kernel with k's axes down to a level, and then the extra ones.
 func derive(k *loop.Kernel, deepest loop.Level, extra ...loop.Axis) derived {
-	_, kept := k.AxesAt(deepest)
-	axes := slices.Concat(k.Axes[:kept], extra)
-	return derived{&loop.Kernel{Axes: axes}, k, kept, map[*loop.Value]*loop.Value{}}
+	_, end := k.AxesAt(deepest)
+	return newDerived(k, axesIn(1<<end-1), slices.Concat(k.Axes[:end], extra))
+}
+
+// deriveElementwise starts a kernel with some of k's axes, in the order given, and all of them Outer.
+func deriveElementwise(k *loop.Kernel, kept axisGroup) derived {
+	axes := make([]loop.Axis, len(kept))
+	for i, axis := range kept {
+		axes[i].Len = k.Axes[axis].Len
+	}
+	return newDerived(k, kept, axes)
+}
+
+// newDerived gives the kernel the kind and the TAD plan that assume least about its layout, since the planner never
+// sees it: Common, and Tiles, under which the strategies go by the strides.
+func newDerived(k *loop.Kernel, kept axisGroup, axes []loop.Axis) derived {
+	kernel := &loop.Kernel{Axes: axes, Kind: loop.Common, Vectors: loop.Tiles, Lane: len(axes) - 1, Row: -1}
+	return derived{kernel, k, kept, map[*loop.Value]*loop.Value{}}
 }
 
 // copyOf adds v and whatever it needs.
@@ -35,7 +50,9 @@ func (d derived) copyOf(v *loop.Value) *loop.Value {
 		}
 		if v.At.Strides != nil {
 			c.At.Strides = make([]int, len(d.Axes))
-			copy(c.At.Strides, v.At.Strides[:d.kept])
+			for i, axis := range d.kept {
+				c.At.Strides[i] = v.At.Strides[axis]
+			}
 		}
 		d.copies[v] = d.Add(&c)
 	}

@@ -14,11 +14,15 @@ func (e *stepEmitter) elementwise(k *loop.Kernel) part {
 	if i := slices.IndexFunc(accesses, (*loop.Value).IsEffect); i >= 0 {
 		axes = axes.byStride(accesses[i])
 	}
-	if t, ok := findTranspose(k, axes); ok {
-		return e.transpose(k, t)
+	if k.Vectors == loop.Tiles {
+		if t, ok := findTranspose(k, axes); ok {
+			return e.transpose(k, t)
+		}
 	}
-	if l, ok := findRowGather(k, axes); ok {
-		return e.gatherRows(k, l)
+	if k.Kind == loop.Common {
+		if l, ok := findRowGather(k, axes); ok {
+			return e.gatherRows(k, l)
+		}
 	}
 	points, budget := axes.points(k), pointBudget(k)
 	width := min(axes.vectorWidth(k, accesses), budget)

@@ -2,6 +2,7 @@ package cudac
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/tadpole/tadpole/internal/loop"
 )
@@ -30,6 +31,21 @@ func axesAt(k *loop.Kernel, level loop.Level) axisGroup {
 	return g
 }
 
+func axesIn(set loop.AxisSet) axisGroup {
+	var g axisGroup
+	for ; set != 0; set &= set - 1 {
+		g = append(g, bits.TrailingZeros64(uint64(set)))
+	}
+	return g
+}
+
+func (g axisGroup) set() (set loop.AxisSet) {
+	for _, axis := range g {
+		set |= 1 << axis
+	}
+	return set
+}
+
 func (g axisGroup) points(k *loop.Kernel) int {
 	n := 1
 	for _, axis := range g {
@@ -39,12 +55,7 @@ func (g axisGroup) points(k *loop.Kernel) int {
 }
 
 func (g axisGroup) varies(v *loop.Value) bool {
-	for _, axis := range g {
-		if v.Varies.Has(axis) {
-			return true
-		}
-	}
-	return false
+	return v.Varies&g.set() != 0
 }
 
 // A run is neighbouring axes of a group that merge into one for some address. The coordinate along it is

@@ -77,9 +77,12 @@ func (e *stepEmitter) reduction(k *loop.Kernel) []part {
 	passes, after := k.Passes()
 	outer, inner := axesAt(k, loop.Outer), axesAt(k, loop.Inner)
 	var c threadLayout
-	if lead := leadingAccess(k); lead == nil {
-		c = e.along(k, inner, len(passes))
-	} else if outer = outer.byStride(lead); outer.stride(lead) < inner.stride(lead) {
+	lead := leadingAccess(k)
+	if lead != nil {
+		outer = outer.byStride(lead)
+	}
+	// The planner also lays vectors across TADs that are short and contiguous, to which along gives a thread or a few each.
+	if k.Vectors != loop.Along && lead != nil && len(outer) > 0 && outer.stride(lead) <= inner.stride(lead) {
 		c = e.across(k, outer, lead)
 	} else {
 		c = e.along(k, inner, len(passes))

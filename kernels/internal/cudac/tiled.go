@@ -8,42 +8,43 @@ import (
 	"github.com/tadpole/tadpole/internal/loop"
 )
 
-// A tiledWriter writes one contraction.
+// A tiledWriter writes one tiled kernel.
 type tiledWriter struct {
 	*nest
 	blocking
-	con contraction
+	tiling tiling
 	// threadIndex is the thread's place along the rows and the columns, and batch the block's place in the batch.
 	threadIndex [2]string
 	batch       point
 }
 
-// contract keeps a tile of totals in each thread's registers, and feeds it from shared memory.
-func (e *stepEmitter) contract(con contraction) []part {
-	k := con.k
-	c := tiledWriter{nest: e.nest(k, con.groups[:]...), con: con, blocking: e.blocking(&con)}
-	rows, columns := c.con.points(rowGroup), c.con.points(columnGroup)
+// tiled gives each block a tile of rows and columns. The block packs both sides' values into shared memory, a few
+// steps of the depth at a time, and each thread accumulates a small tile of its own in registers.
+func (e *stepEmitter) tiled(tiles tiling) []part {
+	k := tiles.k
+	c := tiledWriter{nest: e.nest(k, tiles.groups[:]...), tiling: tiles, blocking: e.blocking(tiles)}
+	rows, columns := c.tiling.points(rowGroup), c.tiling.points(columnGroup)
 	down, across := ceilDiv(rows, c.size(rowGroup)), ceilDiv(columns, c.size(columnGroup))
 	step, leastSteps := c.depth, 4
-	if c.con.nested {
-		across, step, leastSteps = 1, c.size(columnGroup), ceilDiv(256, c.con.points(depthGroup))
+	if c.tiling.nested {
+		across, step, leastSteps = 1, c.size(columnGroup), ceilDiv(256, c.tiling.points(depthGroup))
 	}
-	split := splitTADs(k.Points(loop.Inner), step, leastSteps, down*across*c.con.points(batchGroup), e.threads/blockThreads/4)
-	digits, blocks := c.blockDigits(across, down, c.con.points(batchGroup), split.count)
+	split := splitTADs(k.Points(loop.Inner), step, leastSteps, down*across*c.tiling.points(batchGroup), e.threads/blockThreads/4)
+	digits, blocks := c.blockDigits(across, down, c.tiling.points(batchGroup), split.count)
 	c.batch[batchGroup] = single(digits[2])
 	c.threadIndex[columnGroup] = c.digit("thread", 1, c.threads[columnGroup], blockThreads)
 	c.threadIndex[rowGroup] = c.digit("thread", c.threads[columnGroup], c.threads[rowGroup], blockThreads)
-	side := func(g int, start string) tileSide { return tileSide{g, start, c.size(g), c.con.points(g)} }
+	side := func(g int, start string) tileSide { return tileSide{g, start, c.size(g), c.tiling.points(g)} }
 	rowSide := side(rowGroup, c.unsigned(times(digits[1], c.size(rowGroup))))
 
 	passes, after := k.Passes()
 	var t *accumulators
 	leader := ""
-	if c.con.nested {
-		_, mine := c.mine(rowSide)
+	if c.tiling.nested {
+		_, mine := c.threadIndices(rowSide)
 		t = c.begin(passes[0].Reduces, with([]point{c.batch}, rowGroup, mine))
 		c.loopOver(digits[3], split.span, columns, "", step, func(start string) {
-			inner := c.tile([2]tileSide{rowSide, side(columnGroup, start)}, "", c.con.points(depthGroup))
+			inner := c.tile([2]tileSide{rowSide, side(columnGroup, start)}, "", c.tiling.points(depthGroup))
 			inner.end()
 			t.fold(inner.points, columnGroup)
 		})
@@ -70,8 +71,8 @@ func (e *stepEmitter) contract(con contraction) []part {
 	return append([]part{c.part(strategy, blocks, blockThreads)}, e.merged(k, split)...)
 }
 
-// mine returns the thread's indices along a side of the tile.
-func (c *tiledWriter) mine(e tileSide) (local, global []index) {
+// threadIndices returns the thread's indices along a side of the tile.
+func (c *tiledWriter) threadIndices(e tileSide) (local, global []index) {
 	return c.indices(e, c.threadIndex[e.group], c.threads[e.group], min(c.each[e.group], 4))
 }
 
@@ -80,34 +81,34 @@ type packedValue struct {
 	v    *loop.Value
 	side tileSide
 	tile array
-	// next holds the thread's part of the coming tile, and places says where it goes.
-	next          []string
-	sharedOffsets []index
+	// next holds the thread's part of the coming tile, and offsets says where in shared memory it goes.
+	next    []string
+	offsets []index
 }
 
 // tile reduces the thread's points of a tile over one slice of the depth.
-// Each stretch of the depth is loaded while the one before it is being used.
+// The next steps of the depth are loaded into registers while shared memory holds the present ones.
 func (c *tiledWriter) tile(sides [2]tileSide, slice string, span int) *accumulators {
-	depth := c.con.points(depthGroup)
+	depth := c.tiling.points(depthGroup)
 	var local [2][]index
 	points := []point{c.batch}
 	for g, side := range sides {
 		var global []index
-		local[g], global = c.mine(side)
+		local[g], global = c.threadIndices(side)
 		points = with(points, g, global)
 	}
 	var packed []*packedValue
 	for g, side := range sides {
-		for _, v := range c.con.packed[g] {
+		for _, v := range c.tiling.packed[g] {
 			f := &packedValue{v: v, side: side, tile: c.sharedArray(v.Type, c.depth*c.pitch(g))}
 			c.prefetch(f, c.unsigned(times(slice, span)))
 			packed = append(packed, f)
 		}
 	}
-	t := c.begin(c.con.reduces, points)
+	t := c.begin(c.tiling.reduces, points)
 	c.loopOver(slice, span, depth, "", c.depth, func(start string) {
 		for _, f := range packed {
-			c.write(f.tile, f.sharedOffsets, f.next)
+			c.write(f.tile, f.offsets, f.next)
 		}
 		c.line("__syncthreads();")
 		if depth > c.depth {
@@ -121,9 +122,9 @@ func (c *tiledWriter) tile(sides [2]tileSide, slice string, span int) *accumulat
 			here := with(points, depthGroup, at)
 			for _, f := range packed {
 				g := f.side.group
-				sharedOffsets := c.sharedOffsets(with([]point{{depthGroup: level}}, g, local[g]), g, depthGroup, c.pitch(g))
-				_, global := c.mine(f.side)
-				c.bind(f.v, with(here[:1], g, global), c.read(f.tile, sharedOffsets))
+				offsets := c.sharedOffsets(with([]point{{depthGroup: level}}, g, local[g]), g, depthGroup, c.pitch(g))
+				_, global := c.threadIndices(f.side)
+				c.bind(f.v, with(here[:1], g, global), c.read(f.tile, offsets))
 			}
 			t.fold(here, depthGroup)
 		})
@@ -132,10 +133,10 @@ func (c *tiledWriter) tile(sides [2]tileSide, slice string, span int) *accumulat
 	return t
 }
 
-// overTileDepth writes the loop over the staged stretch of the depth that begins at start.
-// Only the last stretch can be short.
+// overTileDepth writes the loop over the steps of the depth that shared memory holds, which begin at start.
+// Only the last tile can have fewer than the others.
 func (c *tiledWriter) overTileDepth(start string, body func(level index, at []index)) {
-	depth := c.con.points(depthGroup)
+	depth := c.tiling.points(depthGroup)
 	walk := func(condition string, levels int) {
 		c.block(condition, func() {
 			c.line("#pragma unroll")
@@ -153,10 +154,10 @@ func (c *tiledWriter) overTileDepth(start string, body func(level index, at []in
 	}
 }
 
-// prefetch computes the thread's part of a staged tile, with neighbouring threads on neighbouring addresses.
+// prefetch computes the thread's part of a packed tile, with neighbouring threads on neighbouring addresses.
 func (c *tiledWriter) prefetch(f *packedValue, start string) {
 	g := f.side.group
-	fast, slow, width := f.side, tileSide{depthGroup, start, c.depth, c.con.points(depthGroup)}, 1
+	fast, slow, width := f.side, tileSide{depthGroup, start, c.depth, c.tiling.points(depthGroup)}, 1
 	if load := deepestLoad(c.k, f.v); load != nil {
 		if c.groups[depthGroup].stride(load) < c.groups[g].stride(load) {
 			fast, slow = slow, fast
@@ -166,7 +167,7 @@ func (c *tiledWriter) prefetch(f *packedValue, start string) {
 	s := c.distribute(c.batch, fast, slow, width)
 	names := c.values(f.v, s.points)
 	if f.next == nil {
-		f.sharedOffsets = c.sharedOffsets(s.local, g, depthGroup, c.pitch(g))
+		f.offsets = c.sharedOffsets(s.local, g, depthGroup, c.pitch(g))
 		for range names {
 			f.next = append(f.next, c.fresh("next"))
 		}
@@ -177,7 +178,8 @@ func (c *tiledWriter) prefetch(f *packedValue, start string) {
 	}
 }
 
-// deepestLoad returns the load that v's most varied operands lead to, if there is one.
+// deepestLoad returns the load, among those that v is computed from, whose layout matters most: it follows the operand
+// of the largest footprint. It returns nil if that leads to no load.
 func deepestLoad(k *loop.Kernel, v *loop.Value) *loop.Value {
 	for v.Form != loop.Load {
 		if len(v.Args) == 0 {

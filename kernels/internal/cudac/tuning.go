@@ -16,10 +16,12 @@ const (
 	columnThreads = 32
 	// sliceWaves is how many times over the slices of long TADs fill the device.
 	sliceWaves = 4
-	// productWords bounds a contraction's accumulators in registers, and nestedPoints its points if it is nested.
+	// leastTileSide is the fewest rows, and columns, for which a reduction is tiled.
+	leastTileSide = 8
+	// productWords bounds a tiled kernel's accumulators in registers, and nestedPoints its points if it is nested.
 	productWords = 64
 	nestedPoints = 32
-	// packedDepth and packedBytes bound a contraction's tiles in shared memory.
+	// packedDepth and packedBytes bound its tiles in shared memory.
 	packedDepth = 16
 	packedBytes = 22 << 10
 	// leastGemmWork is the number of products from which cuBLAS is called.
