@@ -90,7 +90,7 @@ func (n *nest) reduceFirst(u *use) (position, bool) {
 		return position{}, false // vectors would run across the batch, where nothing is reused
 	}
 	u.over, n.matMul, n.interleaved = loop.Inner, t.matMul, t.interleaved()
-	n.fewTADs = t.fewTADs
+	n.fewTADs, n.readsHalves = t.fewTADs, t.matMul && t.onGPU
 	inside := n.walk(t.tad, loop.Inner)
 	n.axes[len(n.axes)-1].whole = t.matMul
 	return inside, true

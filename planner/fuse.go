@@ -8,6 +8,7 @@ import (
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/tensor"
 )
 
 // Note on order. Fusion visits terms from last to first, so when it reaches a term it knows every loop that uses
@@ -146,6 +147,9 @@ func (f *fusion) whyStored(t *term, p *place) string {
 		return whyScattered
 	case t.kept:
 		return whySplit
+	case t.form == apply && t.op == ir.Cast && t.dtype == tensor.Float32 && ir.Halves.Has(t.args[0].dtype) &&
+		!slices.ContainsFunc(p.uses, func(u *use) bool { return !u.nest.readsHalves || u.nest.count >= maxUses }):
+		return ""
 	case repeatsWork(p.uses) && (t.form == reduce || !e.cheaperThanBuffer(t)):
 		return whyShared
 	}

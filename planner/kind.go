@@ -108,6 +108,9 @@ func isMatMul(k *loop.Kernel) bool {
 	}
 	product := sums[0].Args[0]
 	return product.Op == ir.Mul && !slices.ContainsFunc(product.Args, func(v *loop.Value) bool {
+		if v.Form == loop.Apply && v.Op == ir.Cast && ir.Halves.Has(v.Args[0].Type) {
+			v = v.Args[0]
+		}
 		return v.Form != loop.Load || v.Gathers != nil || v.Level != loop.Inner || k.Covers(v, loop.Inner)
 	})
 }

@@ -24,6 +24,7 @@ type nest struct {
 	checks      bool // it sets the error word
 	updates     bool // it stores a variable's new value
 	matMul      bool
+	readsHalves bool // it is a matrix product for a GPU, whose tensor cores take halves as they are
 	interleaved bool // its TADs interleave in memory
 	fewTADs     bool // see term.fewTADs
 	multiPass   bool // one reduction over Inner needs another's result

@@ -125,13 +125,13 @@ var families = []family{
 		a, b := m.small(d[2], d[0]).Transpose(), m.small(d[2], d[1])
 		m.Fetch(a.MatMul(b), m.small(d[0], d[2]).MatMul(b).Abs())
 	}, []reach{
-		floats("cuBLAS on float32", 165, 160, 161), {tensor.Float16, []int{165, 160, 161}, "cuBLAS"},
+		floats("cuBLAS on float32", 165, 160, 161), {tensor.Float16, []int{165, 160, 161}, "cuBLAS on float16"},
 		{tensor.Int32, []int{20, 36, 40}, "tiles"},
 	}},
 	{"mixed precision heads", func(m maker, d []int) {
 		heads := func() *graph.Node { return m.small(d...).Transpose(0, 2, 1, 3).Cast(tensor.BFloat16) }
 		m.Fetch(heads().MatMul(heads().Transpose(0, 1, 3, 2)))
-	}, []reach{floats("cuBLAS", 2, 130, 2, 64)}},
+	}, []reach{floats("cuBLAS on bfloat16", 2, 130, 2, 64)}},
 	{"product over two axes", func(m maker, d []int) {
 		a := m.small(d[3], d[0], 1, d[1], d[4]).Transpose(1, 2, 3, 0, 4)
 		m.Fetch(a.Mul(m.small(d[2], 1, d[4], d[3]).Transpose(0, 1, 3, 2)).Sum(3, 4))
