@@ -116,7 +116,7 @@ func pointBudget(k *loop.Kernel) int {
 		switch {
 		case v.Form == loop.Apply:
 			cost += v.Op.Row().Cost * max(v.Type.Size()/4, 1)
-		case v.Form == loop.Load && v.Varies != 0:
+		case v.Form == loop.Load && v.Varies != 0, v.Form == loop.Store:
 			cost += 4
 		}
 	}
