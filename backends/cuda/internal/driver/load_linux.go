@@ -2,12 +2,19 @@
 
 package driver
 
-import "github.com/ebitengine/purego"
+import (
+	"runtime"
+
+	"github.com/ebitengine/purego"
+)
 
 // Supported says whether libraries can be loaded on this platform.
 const Supported = true
 
 func dlopen(path string) (uintptr, error) {
+	// The reason for a failure comes from dlerror, which is a second call and keeps its message by thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	return purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }
 
