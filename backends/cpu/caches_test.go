@@ -54,6 +54,20 @@ func TestATotalThatAllLanesShareOutlastsAnInnerTile(t *testing.T) {
 	}
 }
 
+// A gather from a large table reads later indices to prefetch by. The fenced device faults if it reads past their end.
+func TestAGatherPrefetchesWithinItsIndices(t *testing.T) {
+	for _, emitter := range kernels.Emitters() {
+		for _, length := range []int{257, 272, 1003} {
+			c, order := sample.New(), rand.New(rand.NewPCG(1, 2)).Perm(length)
+			indices := c.Feed(tensor.Of(order))
+			c.Fetch(c.Feed(tensor.Of(order)).Take(indices, 0), c.Feed(tensor.Of(slices.Repeat(order, 3), 3, length)).Take(indices, 1))
+			if err := suite.Check(c, suite.FencedTuned(emitter, tinyCaches)); err != nil {
+				t.Errorf("%s, %d indices: %v", emitter, length, err)
+			}
+		}
+	}
+}
+
 func TestLargeShuffleInFOrder(t *testing.T) {
 	const rows, columns = 16411, 65
 	values := make([]float32, rows*columns)

@@ -29,7 +29,7 @@ type accessPlan struct {
 	panels map[int]int
 	// materialised gives the slot for each value that an early pass stores for a later one.
 	materialised map[int]int
-	// ahead gives the slots with which a gather of rows looks up a later index.
+	// ahead gives the slots with which a gather looks up a later index.
 	ahead map[int]lookahead
 	// prefetchers gives the loads that are prefetched.
 	prefetchers map[int]prefetcher

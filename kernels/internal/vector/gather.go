@@ -28,7 +28,8 @@ func (n *nest) rowOffset(v *loop.Value, i int, p point) simd.Reg {
 	}
 	bytes := v.Gathers[i].Stride * v.Type.Size()
 	if ahead, ok := n.ahead[v.ID]; ok {
-		n.offsets.set(instance{-1 - v.ID, key.point}, n.AddScaled(n.Int(0), n.indexAhead(v, ahead, key.point), bytes))
+		later := n.LoadInt(v.Args[i].Type, n.indicesAhead(v, ahead, key.point, 1))
+		n.offsets.set(instance{-1 - v.ID, key.point}, n.AddScaled(n.Int(0), later, bytes))
 	}
 	return n.offsets.set(key, n.AddScaled(n.Int(0), n.indexAt(v, i, key.point, 0), bytes))
 }
@@ -75,6 +76,7 @@ func (n *nest) gatherLanes(v *loop.Value, p point) simd.Vec {
 		}
 	}
 	start := n.rowAddress(v, first)
+	n.prefetchLanes(v, first, start)
 	rows := n.LoadLanesAt(v.Type, n.width(p.vector), disps, func(lane int) simd.Mem { return n.laneAddress(v, start, first, lane) })
 	for _, x := range rows {
 		n.values.set(n.instance(v, first), x)
