@@ -59,7 +59,7 @@ func (e *encoder) compositeSite(n *ir.Node) int {
 	}
 	text, _ := json.Marshal(m) // the shape rules let no other number be infinite or NaN
 	s := n.Site()
-	e.sites = append(e.sites, storedSite{Source: s.Source, Called: s.Called, Scope: s.Scope, Composite: text})
+	e.sites = append(e.sites, storedSite{Source: s.Source, Called: s.Called, Scope: s.Scope, Caller: s.Caller, Composite: text})
 	return len(e.sites) - 1
 }
 

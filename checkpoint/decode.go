@@ -92,7 +92,8 @@ func (d *decoder) site(o *object, n *ir.Node) *ir.Site {
 	if text := d.sites[at].Composite; text != nil && n.Op == ir.Identity {
 		n.Composite, d.sites[at].Composite = d.composite(o, text), nil
 	}
-	return &ir.Site{Source: d.sites[at].Source, Called: d.sites[at].Called, Scope: d.sites[at].Scope}
+	s := d.sites[at]
+	return &ir.Site{Source: s.Source, Called: s.Called, Scope: s.Scope, Caller: s.Caller}
 }
 
 // earlier returns the nodes at the given positions. One that is out of range is a mistake, and nil.

@@ -28,6 +28,7 @@ type storedSite struct {
 	Source string `json:"source,omitempty"`
 	Called string `json:"called,omitempty"`
 	Scope  string `json:"scope,omitempty"`
+	Caller string `json:"caller,omitempty"`
 	// Composite belongs to the one Identity that has this site.
 	Composite json.RawMessage `json:"composite,omitempty"`
 }
@@ -193,7 +194,7 @@ func (e *encoder) site(n *ir.Node) int {
 	at, known := e.siteAt[s]
 	if !known {
 		at, e.siteAt[s] = len(e.sites), len(e.sites)
-		e.sites = append(e.sites, storedSite{Source: s.Source, Called: s.Called, Scope: s.Scope})
+		e.sites = append(e.sites, storedSite{Source: s.Source, Called: s.Called, Scope: s.Scope, Caller: s.Caller})
 	}
 	return at
 }

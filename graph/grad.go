@@ -104,7 +104,7 @@ func backward(y *Node, wanted map[*ir.Node]bool) map[*ir.Node]*Node {
 			continue
 		}
 		// A NaN or a slow step in the backward pass is traced to the line that built the forward op.
-		g.Origin = &ir.Site{Source: n.Source(), Called: "Grad", Scope: path.Join("grad", n.Scope())}
+		g.Origin = &ir.Site{Source: n.Source(), Called: "Grad", Scope: path.Join("grad", n.Scope()), Caller: n.Site().Caller}
 		if selects(n) && dy.Err() == nil {
 			sumFor(n.Args[0]).addSelected(n, dy)
 			continue

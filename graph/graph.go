@@ -7,7 +7,7 @@
 //
 // No op panics or returns an error. A mistake sticks to the node, as NaN does to a number, and comes out
 // of [Node.Err] or of the scheduler. It names the op, its operands and the caller's file and line, and
-// wraps one of the Err variables.
+// wraps one of the Err variables. It ends with the scope and the line that called that function, if there are any.
 //
 // # Shapes and dtypes
 //

@@ -56,7 +56,22 @@ func (s Site) errorf(what string, sentinel error, format string, args []any) err
 	if s.Source != "" {
 		what += " at " + s.Source
 	}
-	return fmt.Errorf("%s: %w: %w", what, sentinel, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %w: %w%s", what, sentinel, fmt.Errorf(format, args...), s.context())
+}
+
+// context returns what tells apart the nodes that one line builds, such as ` (in scope "block3", called from main.go:40)`.
+func (s Site) context() string {
+	var parts []string
+	if s.Scope != "" {
+		parts = append(parts, fmt.Sprintf("in scope %q", s.Scope))
+	}
+	if s.Caller != "" {
+		parts = append(parts, "called from "+s.Caller)
+	}
+	if parts == nil {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
 }
 
 func listOperands(operands []*Node, describe func(*Node) string) string {

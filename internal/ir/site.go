@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"cmp"
 	"go/token"
 	"path"
 	"runtime"
@@ -14,13 +15,19 @@ import (
 type Site struct {
 	// Source is the user's file and line.
 	Source string
-	// Called is the function of package graph, optim or mpi that built the node, such as "Softmax" for its Exp.
+	// Called is the function of package graph, nn, optim or mpi that built the node, such as "Softmax" for its Exp.
 	Called string
 	Scope  string
+	// Caller is the line that called the function with the Source, which tells apart the uses of a shared layer function.
+	Caller string
 }
 
 // frame is what a program counter says about a site. A user's frame has a source; the library's have none.
-type frame struct{ source, called string }
+type frame struct {
+	source, called string
+	// outermost marks the frames that start main, a goroutine or a test, which are no use as a Caller.
+	outermost bool
+}
 
 // frames maps program counters to frames. The program's size bounds it.
 var frames sync.Map
@@ -31,24 +38,29 @@ var moduleRoot = func() string {
 }()
 
 // builders are the module's folders that build nodes or report mistakes on a user's behalf.
-var builders = []string{"internal", "graph", "planner", "scheduler", "optim", "checkpoint", "onnx", "mpi"}
+var builders = []string{"internal", "graph", "planner", "scheduler", "nn", "optim", "checkpoint", "onnx", "mpi"}
 
-// callerSite finds the first caller outside the library. Unwinding is most of the cost of a node,
-// so it starts with few frames.
+// callerSite finds the first caller outside the library, and the caller of that function. Unwinding is most of the cost
+// of a node, so it starts with few frames.
 func callerSite() Site {
 	var site Site
 	var counters [32]uintptr
-	for skip, batch := 3, 6; ; skip, batch = skip+batch, len(counters) {
+	var calleeIsUsers bool
+	for skip, batch := 3, 7; ; skip, batch = skip+batch, len(counters) {
 		found := runtime.Callers(skip, counters[:batch])
 		for _, pc := range counters[:found] {
 			f := frameAt(pc)
-			if f.source != "" {
-				site.Source = f.source
+			switch {
+			case site.Source == "":
+				site.Source, site.Called = f.source, cmp.Or(f.called, site.Called)
+			case f.outermost:
+				return site
+			case f.source != "" && calleeIsUsers:
+				// A user's frame that called the library, as for Graph.Scope, is still part of the same layer function.
+				site.Caller = f.source
 				return site
 			}
-			if f.called != "" {
-				site.Called = f.called
-			}
+			calleeIsUsers = f.source != ""
 		}
 		if found < batch {
 			return site
@@ -61,7 +73,7 @@ func frameAt(pc uintptr) *frame {
 		return known.(*frame)
 	}
 	caller, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-	f := new(frame)
+	f := &frame{outermost: strings.HasPrefix(caller.Function, "runtime.") || strings.HasPrefix(caller.Function, "testing.")}
 	// Files decide whose a frame is. Function names cannot: an inlined closure is named after its new caller.
 	file, ours := strings.CutPrefix(caller.File, moduleRoot)
 	folder, _, _ := strings.Cut(file, "/")
@@ -72,8 +84,8 @@ func frameAt(pc uintptr) *frame {
 	case !token.IsExported(name):
 	case folder == "graph" || folder == "mpi":
 		f.called = name
-	case folder == "optim":
-		f.called = path.Base(caller.Function)
+	case folder == "nn" || folder == "optim":
+		f.called = strings.NewReplacer("(*", "", ")", "").Replace(path.Base(caller.Function))
 	}
 	frames.Store(pc, f)
 	return f
