@@ -10,7 +10,6 @@ import (
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
-	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -178,7 +177,7 @@ func differentiable() map[string]func(*draw) node {
 	for name, op := range edgeUnary {
 		cases[name] = func(d *draw) node { return op(d.signed(d.shape(0)...)) }
 	}
-	for name, op := range map[string]func(node) node{"Sqrt": node.Sqrt, "Log": node.Log, "Log1p": node.Log1p} {
+	for name, op := range map[string]func(node) node{"Sqrt": node.Sqrt, "Log": node.Log, "Log1p": node.Log1p, "Rsqrt": node.Rsqrt, "Silu": node.Silu} {
 		cases[name] = func(d *draw) node { return op(d.positive(d.shape(0)...)) }
 	}
 
@@ -217,7 +216,8 @@ func differentiable() map[string]func(*draw) node {
 
 	for name, op := range map[string]func(node, ...int) node{
 		"Sum": node.Sum, "Prod": node.Prod, "Max": node.Max, "Min": node.Min, "Mean": node.Mean,
-		"Variance": node.Variance, "LogSumExp": node.LogSumExp,
+		"Variance": node.Variance, "LogSumExp": node.LogSumExp, "Std": node.Std, "Norm": node.Norm,
+		"Quantile":  func(x node, axes ...int) node { return x.Quantile(0.3, axes...) },
 		"LayerNorm": func(x node, axes ...int) node { return x.LayerNorm(0.1, axes...) },
 	} {
 		cases[name] = func(d *draw) node {
@@ -268,6 +268,10 @@ func structuralCases() map[string]func(*draw) node {
 			batch, k := d.shape(1)[1:], d.length()
 			return d.signed(append(d.stretched(batch), d.length(), k)...).MatMul(d.signed(append(d.stretched(batch), k, d.length())...))
 		},
+		"Einsum": func(d *draw) node {
+			b, i, j := d.length(), d.length(), d.length()
+			return graph.Einsum("bii,...ij,bj->j...", d.signed(b, i, i), d.signed(2, i, j), d.signed(b, j))
+		},
 		"MatMul of vectors": func(d *draw) node {
 			m, k := d.length(), d.length()
 			return d.signed(m).MatMul(d.signed(2, m, k)).MatMul(d.signed(k)).MatMul(d.signed(2))
@@ -315,16 +319,20 @@ func structuralCases() map[string]func(*draw) node {
 		"Concat": func(d *draw, x node, dims []int, axis int) node {
 			return graph.Concat(axis, x, d.signed(resized(dims, axis, d.IntN(3))...), x)
 		},
-		"Stack":  func(d *draw, x node, dims []int, axis int) node { return graph.Stack(axis, x, d.signed(dims...), x) },
-		"Pad":    func(d *draw, x node, _ []int, axis int) node { return x.Pad(axis, d.IntN(3), x.Dim(axis), d.signed()) },
-		"CumSum": func(_ *draw, x node, _ []int, axis int) node { return x.CumSum(axis) },
-		"cumulative Prod": func(_ *draw, x node, dims []int, axis int) node {
-			return sample.Cumulative(ir.Prod, x, (axis+len(dims))%len(dims))
+		"Stack":             func(d *draw, x node, dims []int, axis int) node { return graph.Stack(axis, x, d.signed(dims...), x) },
+		"Pad":               func(d *draw, x node, _ []int, axis int) node { return x.Pad(axis, d.IntN(3), x.Dim(axis), d.signed()) },
+		"CumSum":            func(_ *draw, x node, _ []int, axis int) node { return x.CumSum(axis) },
+		"CumProd":           func(_ *draw, x node, _ []int, axis int) node { return x.CumProd(axis) },
+		"CumMax and CumMin": func(_ *draw, x node, _ []int, axis int) node { return x.CumMax(axis).Mul(x.CumMin(axis)) },
+		"Sort":              func(_ *draw, x node, _ []int, axis int) node { return x.Sort(axis) },
+		"Roll":              func(d *draw, x node, _ []int, axis int) node { return x.Roll(axis, d.IntN(11)-5) },
+		"Tile":              func(d *draw, x node, _ []int, _ int) node { return x.Tile(d.length(), 2) },
+		"Triu":              func(d *draw, x node, _ []int, _ int) node { return x.Unsqueeze(0).Triu(d.IntN(3) - 1) },
+		"Split": func(d *draw, x node, dims []int, axis int) node {
+			parts := x.Split(axis, d.IntN(dims[axis]), -1)
+			return graph.Concat(axis, parts[1].Square(), parts[0])
 		},
-		"cumulative Max and Min": func(_ *draw, x node, dims []int, axis int) node {
-			axis = (axis + len(dims)) % len(dims)
-			return sample.Cumulative(ir.Max, x, axis).Mul(sample.Cumulative(ir.Min, x, axis))
-		},
+		"SegmentSum":     func(d *draw, x node, dims []int, axis int) node { return x.SegmentSum(d.indices(3, dims[:axis]...), 3) },
 		"Shuffle by key": func(d *draw, x node, _ []int, axis int) node { return x.Shuffle(d.g.Key(2).Perm(x.Dim(axis)), axis) },
 		"Take": func(d *draw, x node, dims []int, axis int) node {
 			return x.Take(d.indices(dims[axis], d.shape(1)[1:]...), axis)

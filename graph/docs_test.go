@@ -41,9 +41,10 @@ func TestTheExpressionsInTheTableOfOps(test *testing.T) {
 		{x.Slice(0, x.Dim(0).Sub(1), x.Dim(0)).Squeeze(0), "float64[] 4"},
 		{m.Where(g.Scalar(-1e9), x), "float64[3] [-4 0 -1e+09]"},
 		{x.Unsqueeze(1).Mul(y), "float64[3 3] [[-8 -4 -12] [0 0 0] [8 4 12]]"},
-		{x.BroadcastTo(2, x.Shape()).Reshape(-1), "float64[6] [-4 0 4 -4 0 4]"},
+		{x.Abs().Sum(), "float64[] 8"},
+		{x.Abs().Max(), "float64[] 4"},
 		{x.Unsqueeze(1).BroadcastTo(x.Dim(0), 2).Reshape(-1), "float64[6] [-4 -4 0 0 4 4]"},
-		{g.Iota(n).Unsqueeze(1).GreaterEqual(g.Iota(n)), "bool[2 2] [[true false] [true true]]"},
+		{g.Ones(tensor.Bool, n, n).Tril(0), "bool[2 2] [[true false] [true true]]"},
 		{g.Iota(n).OneHot(t, n), "float64[2 2] [[1 0] [0 1]]"},
 		{g.Scalar(7).Cast(t).BroadcastTo(n), "float64[2] [7 7]"},
 		{x.Cast(tensor.Bool).Cast(tensor.Int64).Sum(), "int64[] 2"},
@@ -56,19 +57,11 @@ func TestTheExpressionsInTheTableOfOps(test *testing.T) {
 	}
 	near(test, floats(test, y.Atan2(x)), []float64{math.Atan2(2, -4), math.Pi / 2, math.Atan2(3, 4)}, 1e-15)
 	near(test, floats(test, x.Sin().Div(x.Cos())), []float64{math.Tan(-4), 0, math.Tan(4)}, 1e-14)
-	near(test, floats(test, x.Variance().Sqrt()), []float64{math.Sqrt(32.0 / 3)}, 1e-15)
-	near(test, floats(test, x.Square().Sum().Sqrt()), []float64{math.Sqrt(32)}, 1e-15)
-	var entropies []float64
-	for k, logit := range floats(test, x) {
-		p, label := 1/(1+math.Exp(-logit)), floats(test, y)[k]
-		entropies = append(entropies, -label*math.Log(p)-(1-label)*math.Log1p(-p))
-	}
-	near(test, floats(test, x.Softplus().Sub(x.Mul(y))), entropies, 1e-14)
 
 	x = x.Shuffle(key.Perm(x.Dim(0)))
-	sorted, order := x.BottomK(x.Dim(axis), axis)
-	prints(test, sorted, "float64[3] [-4 0 4]")
-	prints(test, x.Take(order, axis), "float64[3] [-4 0 4]")
+	sorted, order := x.TopK(x.Dim(axis), axis)
+	prints(test, sorted, "float64[3] [4 0 -4]")
+	prints(test, x.Take(order, axis), "float64[3] [4 0 -4]")
 }
 
 func TestTheTableHasEveryOpAndOnlyTestedExpressions(t *testing.T) {

@@ -165,6 +165,34 @@ func buildingMistakes() []mistake {
 		{"Stack", shape, xy, func() node { return graph.Stack(0, x, y) }},
 		{"Pad", shape, xy, func() node { return x.Pad(0, 1, 1, y) }},
 		{"CumSum", dtype, "(bool[2 3])", func() node { return x.Less(x).CumSum(0) }},
+		{"CumProd", dtype, ofB, func() node { return flags.CumProd(0) }},
+		{"CumMax", axis, ofX, func() node { return x.CumMax(2) }},
+		{"CumMin", axis, ofX, func() node { return x.CumMin(2) }},
+		{"Rsqrt", dtype, ofI, func() node { return i.Rsqrt() }},
+		{"Silu", dtype, ofI, func() node { return i.Silu() }},
+		{"Std", dtype, ofI, func() node { return i.Std() }},
+		{"Norm", axis, ofX, func() node { return x.Norm(2) }},
+		{"SegmentSum", shape, "(float32[2 3], int32[4])", func() node { return x.SegmentSum(j, 5) }},
+		{"Sort", axis, ofX, func() node { return x.Sort(2) }},
+		{"ArgSort", axis, ofX, func() node { return x.ArgSort(2) }},
+		{"Quantile", value, "q is 50", func() node { return x.Quantile(50) }},
+		{"Quantile", shape, "empty", func() node { return empty.Quantile(0.5) }},
+		{"SearchSorted", shape, xy, func() node { return x.SearchSorted(y, false) }},
+		{"SearchSorted", dtype, "(float32[4], int32[4])", func() node { return y.SearchSorted(j, false) }},
+		{"Split", shape, "[2 2] must add up to 3", func() node { return x.Split(1, 2, 2)[0] }},
+		{"Split", shape, "negative", func() node { return x.Split(1, -1, -1)[1] }},
+		{"Tile", shape, "negative", func() node { return x.Tile(-1) }},
+		{"Roll", axis, ofX, func() node { return x.Roll(2, 1) }},
+		{"Triu", shape, "(float32[4])", func() node { return y.Triu(0) }},
+		{"Tril", shape, "1.5", func() node { return x.Tril(1.5) }},
+		{"Einsum", shape, "j has the lengths 3 and 4", func() node { return graph.Einsum("ij,j", x, y) }},
+		{"Einsum", shape, "describes 2 operands, not 1", func() node { return graph.Einsum("ij,j", x) }},
+		{"Einsum", shape, "operand 0 has 2 axes, not 3", func() node { return graph.Einsum("ij...k", x) }},
+		{"Einsum", shape, "k must occur in an operand", func() node { return graph.Einsum("ij->k", x) }},
+		{"Einsum", shape, "only once in the result", func() node { return graph.Einsum("ij->ii", x) }},
+		{"Einsum", shape, "letters", func() node { return graph.Einsum("i1", x) }},
+		{"Einsum", shape, "diagonal", func() node { return graph.Einsum("ii", y.Unsqueeze(0)) }},
+		{"Einsum", dtype, "int32", func() node { return graph.Einsum("i,i", y, j) }},
 		{"Categorical", dtype, ofI, func() node { return key.Categorical(i) }},
 		{"Sum", dtype, "not bool; use Cast", func() node { return x.Less(x).Sum() }},
 		{"Transpose", axis, "list every axis", func() node { return x.Unsqueeze(0).Transpose(-1, -2) }},
@@ -241,6 +269,9 @@ func TestMistakesThatWaitForTheFeedsNameTheirLineToo(t *testing.T) {
 		{"Slice", graph.ErrIndex, "(float32[1])", func() node { return y.Slice(0, 0, "rows") }},
 		{"ArgMax", graph.ErrShape, "empty", func() node { return y.Slice(0, 1, "n").ArgMax() }},
 		{"MeanSquaredError", graph.ErrShape, "1 (n)", func() node { return x.Sum(1).MeanSquaredError(y) }},
+		{"Split", graph.ErrShape, "2 (rows)", func() node { return x.Split(0, 1, 2)[0] }},
+		{"Einsum", graph.ErrShape, "1 (n)", func() node { return graph.Einsum("ij,i->j", x, y) }},
+		{"SegmentSum", graph.ErrIndex, "int32[2]", func() node { return x.SegmentSum(i, 3) }},
 		{"Take", graph.ErrIndex, "(float32[2 3], int32[2])", func() node { return x.Take(i, 1) }},
 		{"Shuffle", graph.ErrIndex, "(float32[2 3], int32[2])", func() node { return x.Shuffle(i) }},
 		{"Swaps", graph.ErrIndex, "(int32[2])", func() node { return i.Swaps() }},
@@ -254,6 +285,24 @@ func TestMistakesThatWaitForTheFeedsNameTheirLineToo(t *testing.T) {
 			t.Errorf("it failed too soon: %v", n.Err())
 		}
 		m.check(t, runError(t, n, feeds...))
+	}
+}
+
+// sharedLayer builds a mistake that waits for the feed if x's width is named.
+func sharedLayer(x node, scope string) (y node) {
+	x.Graph().Scope(scope, func() { y = x.MatMul(x.Graph().Ones(f32, 4, 2)) })
+	return y
+}
+
+func TestAnErrorInASharedFunctionNamesItsScopeAndCaller(t *testing.T) {
+	g := graph.New()
+	fixed, named := g.Input("fixed", f32, 3), g.Input("named", f32, "n")
+	feed := named.From(tensor.Of(make([]float32, 3)))
+	fails(t, sharedLayer(fixed, "first").Err(), graph.ErrShape, `(in scope "first", called from `+here()+")")
+	fails(t, sharedLayer(fixed, "").Err(), graph.ErrShape, "(called from "+here()+")")
+	fails(t, runError(t, sharedLayer(named, "second"), feed), graph.ErrShape, `(in scope "second", called from `+here()+")")
+	if err := fixed.Sum(1).Err(); strings.Contains(err.Error(), "called from") {
+		t.Errorf("no line of the user's called this test: %v", err)
 	}
 }
 
@@ -292,11 +341,12 @@ func TestNoArgumentsCauseAPanic(t *testing.T) {
 		reflect.TypeFor[graph.Dim]():               {graph.Dim{}, x.Dim(0), x.Dim(5)},
 		reflect.TypeFor[*tensor.Tensor]():          {(*tensor.Tensor)(nil), new(tensor.Tensor), tensor.Of([]bool{}, 1)},
 		reflect.TypeFor[tensor.DType]():            {tensor.DType(0), f32, tensor.Bool, tensor.DType(200)},
+		reflect.TypeFor[bool]():                    {true},
 		reflect.TypeFor[int]():                     ints,
 		reflect.TypeFor[int64]():                   {int64(math.MinInt64)},
 		reflect.TypeFor[uint64]():                  {uint64(0)},
 		reflect.TypeFor[float64]():                 {0.5, nan, -inf},
-		reflect.TypeFor[string]():                  {"", "%d"},
+		reflect.TypeFor[string]():                  {"", "%d", "...i,...i", "...ii"},
 		reflect.TypeFor[any]():                     append([]any{"n", "", 1.5, x.Dim(0).Mul(-1), x.Dim(5), []int(nil), x}, ints...),
 		reflect.TypeFor[[]int]():                   {[]int(nil), []int{1}, []int{math.MaxInt}, []int{-1}},
 		reflect.TypeFor[*graph.ConvOptions]():      {(*graph.ConvOptions)(nil), &graph.ConvOptions{Same: true, Groups: math.MaxInt}},
@@ -305,7 +355,7 @@ func TestNoArgumentsCauseAPanic(t *testing.T) {
 		reflect.TypeFor[func()]():                  {(func())(nil)},
 		reflect.TypeFor[func(node, node) []node](): {func(_, _ node) []node { return nil }},
 	}
-	functions := map[string]any{"Grad": graph.Grad, "Concat": graph.Concat, "Stack": graph.Stack, "Assign": graph.Assign}
+	functions := map[string]any{"Grad": graph.Grad, "Concat": graph.Concat, "Stack": graph.Stack, "Assign": graph.Assign, "Einsum": graph.Einsum}
 	for _, receiver := range []any{x, g, graph.Key{}, graph.Dim{}} {
 		for method := range reflect.TypeOf(receiver).Methods() {
 			functions[fmt.Sprintf("%T.%s", receiver, method.Name)] = method.Func.Interface()

@@ -26,6 +26,11 @@ func (x *Node) GeluTanh() *Node {
 	})
 }
 
+// Silu returns x * sigmoid(x), which is also called swish.
+func (x *Node) Silu() *Node {
+	return x.inFloats(func(x *Node) *Node { return x.Mul(x.Sigmoid()) })
+}
+
 // Softplus returns log(1 + exp(x)), without overflowing.
 func (x *Node) Softplus() *Node {
 	return x.inFloats(func(x *Node) *Node {

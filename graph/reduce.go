@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"slices"
+
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -81,6 +83,33 @@ func (x *Node) Mean(axes ...int) *Node {
 // It divides by the count, as NumPy's var does. Equal values give exactly 0.
 func (x *Node) Variance(axes ...int) *Node {
 	return x.inFloatsAlong(axes, func(x *Node, axes []int) *Node { return x.centred(axes).Square().Mean(axes...) })
+}
+
+// Std returns the standard deviation, the root of [Node.Variance]. No axes means all. It divides by the count,
+// as NumPy does; PyTorch's default is the count less 1. Its gradient is 0 where the values are equal.
+func (x *Node) Std(axes ...int) *Node {
+	return x.inFloatsAlong(axes, func(x *Node, axes []int) *Node { return x.Variance(axes...).Sqrt() })
+}
+
+// Norm returns the Euclidean norm of floats along the axes. No axes means all. Its gradient at 0 is 0.
+// As in NumPy and PyTorch the squares are not scaled, so they overflow for Float32 values above 1.8e19.
+func (x *Node) Norm(axes ...int) *Node {
+	return x.inFloatsAlong(axes, func(x *Node, axes []int) *Node { return x.Square().Sum(axes...).Sqrt() })
+}
+
+// SegmentSum returns count sums of x's slices along axis 0: slice i is added to sum segments[i]. The integer segments
+// may come in any order, and may span several leading axes of x. One that is out of range fails the run, and an
+// empty segment gives 0. The count is an int, a name or a Dim.
+func (x *Node) SegmentSum(segments *Node, count any) *Node {
+	switch {
+	case !ir.Numbers.Has(x.DType()):
+		return failOn([]*Node{x, segments}, ErrDType, "it takes typed numbers; use Cast")
+	case segments.Rank() > x.Rank() || !ir.MayEqual(segments.shape(), x.shape()[:segments.Rank()]):
+		return failOn([]*Node{x, segments}, ErrShape, "the segments must have the shape of the leading axes")
+	case ir.Halves.Has(x.DType()):
+		return x.inFloats(func(x *Node) *Node { return x.SegmentSum(segments, count) })
+	}
+	return x.zeros(slices.Concat([]ir.Dim{x.Graph().dim(count)}, x.shape()[segments.Rank():])).ScatterAdd(segments, x, 0)
 }
 
 // centred returns x less its mean. It averages the distances from each TAD's first element, which are exactly 0 if

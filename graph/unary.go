@@ -38,6 +38,11 @@ func (x *Node) Not() *Node { return unary(ir.Not, x) }
 // Sqrt returns the square root of x, exactly rounded.
 func (x *Node) Sqrt() *Node { return unary(ir.Sqrt, x) }
 
+// Rsqrt returns 1 / sqrt(x), rounded twice.
+func (x *Node) Rsqrt() *Node {
+	return x.inFloats(func(x *Node) *Node { return x.scalar(1).Div(x.Sqrt()) })
+}
+
 // Floor rounds floats down.
 func (x *Node) Floor() *Node { return unary(ir.Floor, x) }
 

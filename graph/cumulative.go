@@ -8,7 +8,19 @@ import (
 // CumSum returns the running sums along an axis: position i holds the sum of positions 0 to i. Integers wrap.
 // The sums of values that are not negative never fall, so they can be searched. Float32 values and halves are added
 // in Float64 on the CPU, and in blocks on a GPU, so a sum may differ in its last bits from the one before it plus an element.
-func (x *Node) CumSum(axis int) *Node {
+func (x *Node) CumSum(axis int) *Node { return x.running(ir.Sum, axis) }
+
+// CumProd returns the running products along an axis. Integers wrap.
+func (x *Node) CumProd(axis int) *Node { return x.running(ir.Prod, axis) }
+
+// CumMax returns the greatest element so far along an axis, which is NaN from the first NaN on.
+func (x *Node) CumMax(axis int) *Node { return x.running(ir.Max, axis) }
+
+// CumMin is like [Node.CumMax] for the least element.
+func (x *Node) CumMin(axis int) *Node { return x.running(ir.Min, axis) }
+
+// running is cumulative for a user's operand and axis.
+func (x *Node) running(combine ir.Op, axis int) *Node {
 	axis, failed := x.axis(axis)
 	if failed != nil {
 		return failed
@@ -16,7 +28,7 @@ func (x *Node) CumSum(axis int) *Node {
 	if !ir.Numbers.Has(x.DType()) {
 		return x.fail(ErrDType, "it takes typed numbers; use Cast")
 	}
-	return x.cumulative(ir.Sum, axis)
+	return x.cumulative(combine, axis)
 }
 
 // cumulative gives position i the reduction of positions 0 to i.
