@@ -74,7 +74,8 @@ func (b *blocking) cacheColumns(k *loop.Kernel, width, size int, onePass bool) (
 		b.innerTile = grid.Even(k.Axes[first].Len, max(tileDepth/inside, 1), 1)
 		depth = b.innerTile * inside
 	}
-	columns := b.tuning.L2 / 2 / size / depth
+	const mostPackBytes = 256 << 10 // each worker packs a tile of its own, so a wider one repeats more work
+	columns := min(b.tuning.L2/2, mostPackBytes) / size / depth
 	if k.Axes[b.row].Len <= 4*b.rows { // few rows: share out the columns
 		columns = min(columns, max(k.Axes[b.lane].Len/8, 4*width))
 	}

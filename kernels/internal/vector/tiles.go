@@ -17,11 +17,11 @@ func (b *blocking) tiles(k *loop.Kernel, isa simd.ISA, row int) (fixed []int) {
 		b.tile[b.lane], b.tile[b.row] = isa.Lanes(), b.rows
 		return nil
 	}
-	writeRun, readRun := 256, 128        // elements
+	writeRun, readRun, elements := 256, 128, min(b.tuning.L2/32, 16<<10)
 	if b.onlyStreamsAlongLanes(k, row) { // streaming stores need whole lines, but no long runs of them
-		writeRun, readRun = 64, 512
+		writeRun, readRun, elements = 64, 512, b.tuning.L2/32
 	}
-	elements, width := b.tuning.L2/32, k.Points(loop.Inner)
+	width := k.Points(loop.Inner)
 	b.transposed, b.mostPoints = row, elements/width
 	if b.lane < len(b.tile) {
 		b.tile[b.lane] = grid.Even(k.Axes[b.lane].Len, writeRun, 32)
