@@ -116,6 +116,19 @@ func TestTheKindSelectsTheCode(t *testing.T) {
 	}
 }
 
+// Machine code blocks every sum that pairs rows with columns as it does a product, so only the portable emitter differs.
+func TestMatMulSelectsThePortableCode(t *testing.T) {
+	build := func(x feeder) *graph.Node { return x(12, 32).MatMul(x(32, 16)) }
+	own := checkedSource(t, cpujob.Portable, build, func(k *loop.Kernel) {
+		if k.Kind != loop.MatMul {
+			t.Errorf("the planner chose %v", k.Kind)
+		}
+	})
+	if checkedSource(t, cpujob.Portable, build, func(k *loop.Kernel) { k.Kind, k.Contraction = loop.Common, nil }) == own {
+		t.Errorf("the code is that of Common:\n%s", own)
+	}
+}
+
 func TestTheTADPlanSelectsTheCode(t *testing.T) {
 	for vectors, build := range map[loop.Vectors]func(x feeder) *graph.Node{
 		loop.Across: func(x feeder) *graph.Node { return x(500, 10).ArgMax(1) },

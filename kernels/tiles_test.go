@@ -40,7 +40,11 @@ func TestOperandsInFOrder(t *testing.T) {
 			return inFOrder[float32](c, 50, 99).Take(order(c, 43).Add(c.Graph.Iota(43)), 1).Neg()
 		},
 		"summed columns": func(c *sample.Case) *graph.Node { return inFOrder[int64](c, 21, 45).Take(order(c, 37), 1).Sum(0) },
-		"a short axis":   func(c *sample.Case) *graph.Node { return inFOrder[float32](c, 6, 5, 11, 48).Neg() },
+		"several passes": func(c *sample.Case) *graph.Node {
+			x := inFOrder[int64](c, 5, 29, 75)
+			return x.Sub(x.Max(2).Unsqueeze(2))
+		},
+		"a short axis": func(c *sample.Case) *graph.Node { return inFOrder[float32](c, 6, 5, 11, 48).Neg() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, emitter := range machineEmitters() {

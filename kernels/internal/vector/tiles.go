@@ -21,6 +21,9 @@ func (b *blocking) tiles(k *loop.Kernel, isa simd.ISA, row int) (fixed []int) {
 	if b.onlyStreamsAlongLanes(k, row) { // streaming stores need whole lines, but no long runs of them
 		writeRun, readRun, elements = 64, 512, b.tuning.L2/32
 	}
+	if len(b.passes) > 1 { // the copy holds whole TADs, and few of them would be short runs to read
+		elements = b.tuning.L2 / 16
+	}
 	width := k.Points(loop.Inner)
 	b.transposed, b.mostPoints = row, elements/width
 	if b.lane < len(b.tile) {
