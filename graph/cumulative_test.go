@@ -72,7 +72,7 @@ func BenchmarkCumSum(b *testing.B) {
 		b.Run(fmt.Sprint(c), func(b *testing.B) {
 			x := graph.New().Input("x", f32, c[:])
 			y, rt := x.CumSum(1), scheduler.New(x.Graph(), nil)
-			defer rt.Close()
+			defer rt.Close() //nolint:errcheck // the runs report any failure
 			program, err := rt.Compile(graph.Func{Outputs: []node{y}})
 			args := []graph.Arg{x.From(tensor.Of(slices.Repeat([]float32{0.1}, 1<<22), c[:]...)), y.Into(new(tensor.Tensor))}
 			for err == nil && b.Loop() {

@@ -100,4 +100,4 @@ func (x *Node) searchRows(values *Node, right bool) *Node {
 }
 
 // sortsBefore is Less, with NaN above every number.
-func (x *Node) sortsBefore(y *Node) *Node { return x.Less(y).Or(y.IsNaN().And(x.Equal(x))) }
+func (x *Node) sortsBefore(y *Node) *Node { return x.Less(y).Or(y.IsNaN().And(x.IsNaN().Not())) }
