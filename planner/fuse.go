@@ -164,14 +164,14 @@ func (f *fusion) whyStored(t *term, p *place) string {
 	return ""
 }
 
-// repeatsWork reports whether a term's uses together compute more than it holds. A few that each take a part do not,
-// such as the blocks and the tail of a long TAD.
+// repeatsWork reports whether a term's uses together compute much more than it holds. A few that each take a part do not,
+// such as the blocks and the tail of a long TAD, or all of it and the first element of each row, as LayerNorm takes.
 func repeatsWork(uses []*use) bool {
 	const few = 4
 	if len(uses) < 2 || len(uses) > few {
 		return len(uses) > few
 	}
-	left := uses[0].term.size
+	left := uses[0].term.size + uses[0].term.size/8
 	for _, u := range uses {
 		if left -= u.points(); left < 0 {
 			return true

@@ -49,6 +49,9 @@ var pinned = []struct {
 		return nodes(x.Unsqueeze(1).Sub(x).Square().Sum(2).ArgMin(1), x.MatMul(x.Transpose()).ArgMax(1))
 	}, 2, 0},
 	{"softmax", func(s *sketch) []*graph.Node { return nodes(s.floats(4096, 1000).Softmax(1)) }, 1, 0},
+	{"layer norm of a residual sum", func(s *sketch) []*graph.Node {
+		return nodes(s.floats(4096, 768).Add(s.floats(4096, 768).Relu()).LayerNorm(1e-5, 1))
+	}, 1, 0},
 	{"softmax spelled out", func(s *sketch) []*graph.Node {
 		x := s.floats(8, 512, 1000)
 		e := x.Sub(x.Max(2).Unsqueeze(2)).Exp()
