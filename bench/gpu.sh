@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Checks and times the CUDA backend on a real GPU. It is sized for ten minutes on 16 cores.
+# Checks and times the CUDA backend on a real GPU. The first step takes under a minute.
 #
 #   bash bench/gpu.sh build [FOLDER]    where Go is: fills FOLDER (dist/gpu) for linux/$GOARCH (amd64)
 #   bash FOLDER/gpu.sh [STEP...]        where the GPU is: runs every step, or only those named
 #
 # That machine needs no Go, but the driver, compute-sanitizer, and a python3 (3.12 or later) with PyTorch,
-# whose NVRTC and cuBLAS are used. Logs go to $LOGS (./gpu-logs). A step that fails does not stop the others.
+# torchvision and onnx. PyTorch's NVRTC and cuBLAS are used. A step that fails does not stop the others.
+# Each step's output is printed, and written to $LOGS/STEP.log (./gpu-logs) as it comes, in case the machine is lost.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
-steps=(suite sanitize time compare)
+steps=(smoke gpt models suite sanitize time compare)
 
 if [[ ${1:-} == build ]]; then
   set -e
@@ -17,8 +18,8 @@ if [[ ${1:-} == build ]]; then
   cd "$here/.."
   export CGO_ENABLED=0 GOOS=linux GOARCH=${GOARCH:-amd64}
   go test -c -ldflags=-s -o "$folder/cuda.test" ./backends/cuda
-  go build -ldflags=-s -o "$folder/bench" ./bench
-  cp bench/gpu.sh bench/peers/{gpu,peer_inductor,peer_torch,workloads}.py "$folder"
+  go build -ldflags=-s -o "$folder/" ./bench ./bench/gpt ./examples/digits ./examples/train
+  cp bench/gpu.sh bench/gpt/twin.py bench/peers/{gpu,gpu_models,peer_inductor,peer_torch,workloads}.py "$folder"
   exit
 fi
 
@@ -54,6 +55,33 @@ in_parallel() {
   xargs -P "$(nproc)" -L 1 bash -c 'run_shard "$@"' - "$1" "$2"
 }
 
+# step_smoke shows quickly whether anything works: an example, a training run, and a kernel of each strategy.
+step_smoke() {
+  local status=0
+  timeout 10 "$here/digits" -device cuda || status=1
+  timeout 10 "$here/train" -device cuda -epochs 3 || status=1
+  timeout 35 "$here/cuda.test" -test.v -test.run=TestEachStrategy || status=1
+  return $status
+}
+
+step_gpt() {
+  local size=(-cuda -layers 12 -width 768 -heads 12 -length 1024 -batch 8 -vocab 50304) dtype flags status=0
+  for dtype in float32 bfloat16; do
+    echo "$dtype"
+    flags=("${size[@]}")
+    [[ $dtype == float32 ]] || flags+=(-bf16)
+    "$here/gpt" "${flags[@]}" -plan >"$LOGS/gpt-$dtype-plan.log" || status=1
+    tail -n 1 "$LOGS/gpt-$dtype-plan.log"
+    python3 "$here/twin.py" "${flags[@]}" || status=1
+    python3 "$here/twin.py" "${flags[@]}" -compile || status=1
+  done
+  return $status
+}
+
+step_models() {
+  python3 "$here/gpu_models.py" "$here/bench"
+}
+
 step_suite() {
   shards 16 4 | TADPOLE_HUGE=1 in_parallel suite env
 }
@@ -77,7 +105,7 @@ step_time() {
 }
 
 step_compare() {
-  python3 "$here/gpu.py" "$LOGS/rows.json" | tee "$LOGS/figures.md"
+  python3 "$here/gpu.py" "$LOGS/rows.json"
 }
 
 libraries=$(python3 -c 'import glob, nvidia; print(*(d for p in nvidia.__path__ for d in glob.glob(p + "/*/lib")), sep=":")')
@@ -85,6 +113,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export here LOGS=${LOGS:-$PWD/gpu-logs} TADPOLE_CUDA_CACHE=$scratch/kernels TORCHINDUCTOR_CACHE_DIR=$scratch/inductor
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$libraries
+export PYTHONUNBUFFERED=1
 export -f run_shard
 mkdir -p "$LOGS"
 
@@ -96,7 +125,8 @@ nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
 failed=()
 for step in "${steps[@]}"; do
   echo "== $step (at $SECONDS s)"
-  "step_$step" || failed+=("$step")
+  "step_$step" 2>&1 | tee "$LOGS/$step.log" || failed+=("$step")
+  sync "$LOGS"/*
 done
 echo "== done (at $SECONDS s); failed: ${failed[*]:-none}"
 ((${#failed[@]} == 0))
