@@ -14,7 +14,7 @@ func (x *Node) Relu() *Node { return x.Maximum(x.integer(0)).marked(ruleRelu, ni
 func (x *Node) Gelu() *Node {
 	return x.inFloats(func(x *Node) *Node {
 		return x.Mul(x.scalar(0.5)).Mul(x.Mul(x.scalar(1 / math.Sqrt2)).Erf().Add(x.scalar(1)))
-	})
+	}).standingFor(&ir.Composite{Name: "Gelu", Operands: records(x)})
 }
 
 // GeluTanh returns the approximation of Gelu, x/2 * (1 + tanh(sqrt(2/pi) * (x + 0.044715 x^3))).
@@ -23,7 +23,7 @@ func (x *Node) GeluTanh() *Node {
 		// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
 		const linear = 2 * math.Sqrt2 / math.SqrtPi
 		return x.Mul(x.Square().Mul(x.scalar(linear * 0.044715)).Add(x.scalar(linear)).Mul(x).Sigmoid())
-	})
+	}).standingFor(&ir.Composite{Name: "GeluTanh", Operands: records(x)})
 }
 
 // Silu returns x * sigmoid(x), which is also called swish.
@@ -68,7 +68,8 @@ func (x *Node) LayerNorm(epsilon float64, axes ...int) *Node {
 	return x.inFloatsAlong(axes, func(x *Node, axes []int) *Node {
 		centred := x.centred(axes)
 		spread := centred.Square().Mean(axes...).Add(x.scalar(epsilon)).Sqrt()
-		return centred.Mul(x.scalar(1).Div(spread).Unsqueeze(axes...))
+		y := centred.Mul(x.scalar(1).Div(spread).Unsqueeze(axes...))
+		return y.standingFor(&ir.Composite{Name: "LayerNorm", Operands: records(x), Axes: axes, Epsilon: epsilon})
 	})
 }
 

@@ -54,6 +54,10 @@ func opText(n *ir.Node) string {
 	switch {
 	case n.Op == ir.Slice:
 		parts = append(parts, fmt.Sprintf("from %v step %d", n.Dims[0], n.Step))
+	case n.Composite != nil:
+		parts = append(parts, fmt.Sprintf("is %s of #%d", n.Composite.Name, n.Composite.Operands[0].ID))
+	case n.Window != nil:
+		parts = append(parts, fmt.Sprintf("strides %v dilations %v", n.Window.Strides, n.Window.Dilations))
 	case n.Op == ir.DimValue:
 		parts = append(parts, n.Dims[0].String())
 	case n.Op == ir.Const && len(n.Shape) == 0:
