@@ -179,6 +179,13 @@ func listing(f graph.Func) string {
 		if n.Value != nil {
 			fmt.Fprintln(&text, "\tvalue", bitsOf(n.Value))
 		}
+		if n.Window != nil {
+			fmt.Fprintln(&text, "\twindow", *n.Window)
+		}
+		if c := n.Composite; c != nil {
+			fmt.Fprintln(&text, "\tcomposite", c.Name, len(c.Operands), position[c.Operands[0]], c.Axes, c.Epsilon, c.Window,
+				c.Before, c.After, c.CeilMode, c.CountPads, c.Lengths, c.Resampling)
+		}
 		if n.Gradient != nil {
 			fmt.Fprintln(&text, "\tgradient", n.Gradient.Rule, len(n.Gradient.Of), n.Gradient.Axes)
 		}
@@ -195,7 +202,7 @@ func listing(f graph.Func) string {
 func TestRandomGraphsComeBackTheSame(t *testing.T) {
 	suite.Configure(t, 300, 0)
 	rapid.Check(t, func(t *rapid.T) {
-		c := rapid.OneOf(sample.DAG(100), sample.Op(100)).Draw(t, "case")
+		c := rapid.OneOf(sample.DAG(100), sample.Op(100), sample.Windows()).Draw(t, "case")
 		f := c.Func()
 		e, err := encodeGraph(graphir.Graph(c.Graph), funcs{"f": f})
 		if err != nil {

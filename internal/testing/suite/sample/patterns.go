@@ -66,16 +66,19 @@ func (b *builder) composite(x node) node {
 
 // gradient adds the backward graph of x, which is full of shared nodes, broadcasts and sums.
 func (b *builder) gradient(x node) node {
-	var leaves []node
+	for _, gradient := range graph.Grad(x.Square().Sum(), b.floatLeaves()...) {
+		b.keep(gradient)
+	}
+	return nil
+}
+
+func (b *builder) floatLeaves() (leaves []node) {
 	for _, given := range b.Given {
 		if ir.Floats.Has(given.Value.Type) {
 			leaves = append(leaves, given.Node)
 		}
 	}
-	for _, gradient := range graph.Grad(x.Square().Sum(), leaves...) {
-		b.keep(gradient)
-	}
-	return nil
+	return leaves
 }
 
 func (b *builder) reduceTwice(x node) node {
