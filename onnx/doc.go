@@ -1,4 +1,4 @@
-// Package onnx imports ONNX models, up to opset 27.
+// Package onnx imports ONNX models, up to opset 27, and exports graphs as them.
 //
 // [Load] reads a file. [Model.Import] adds the model to an ordinary graph, which can then be planned,
 // explained, differentiated or built upon, with its weights as constants or as variables. A [Runner] just
@@ -6,6 +6,8 @@
 //
 // Dynamic axes become named dims. The arithmetic that exporters write to compute shapes is done while
 // importing, on those dims, so a run does none of it.
+//
+// [Export] goes the other way, from a graph and its variables' present values to a model.
 //
 // # Errors
 //

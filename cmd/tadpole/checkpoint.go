@@ -14,6 +14,8 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
+var errNoOutputs = errors.New("the checkpoint has no outputs: save it with a Func, or name the nodes to compute")
+
 // An output is a node of a checkpoint under the name that files give it.
 type output struct {
 	name string
@@ -78,7 +80,7 @@ type checkpointRunner struct {
 // openCheckpoint takes the outputs that the fed inputs suffice for, so that predicting needs no labels.
 func openCheckpoint(g *graph.Graph, outputs []output, fed tensors, o *scheduler.Options) (runner, []string, error) {
 	if len(outputs) == 0 {
-		return nil, nil, errors.New("the checkpoint has no outputs: save it with a Func, or name the nodes to compute")
+		return nil, nil, errNoOutputs
 	}
 	r, lacking := &checkpointRunner{inputs: g.Inputs()}, lackingInput(g, fed)
 	var skipped []string

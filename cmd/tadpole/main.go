@@ -3,6 +3,7 @@
 //	tadpole run MODEL --inputs FILE --out FILE
 //	tadpole explain MODEL --format html --dim batch=64 --analyze
 //	tadpole inspect FILE
+//	tadpole export CHECKPOINT --out model.onnx
 //
 // Errors go to the standard error, with the status 1. See docs/cli.md.
 package main
@@ -36,7 +37,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(runCommand(), explainCommand(), inspectCommand())
+	root.AddCommand(runCommand(), explainCommand(), inspectCommand(), exportCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

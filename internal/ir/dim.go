@@ -100,6 +100,27 @@ func (d Dim) Equal(e Dim) bool {
 func SameShape(a, b []Dim) bool { return slices.EqualFunc(a, b, Dim.Equal) }
 
 // errWith returns why d and e cannot be in one expression, where names are told apart by their text.
+// Operation returns the last step in computing d: Add, Mul, FloorDiv, Minimum or Maximum, and its operands.
+// It reports false for a number, a named dim or an error.
+func (d Dim) Operation() (op Op, a, b Dim, ok bool) {
+	if d.expr == nil || d.expr.err != nil || d.symbol() != nil {
+		return 0, a, b, false
+	}
+	terms := slices.Clone(d.expr.terms)
+	product := func(factors []*factor) Dim { return sumOf([]term{{1, factors}}) }
+	switch t, last := terms[0], len(terms)-1; {
+	case last > 0:
+		return Add, sumOf(terms[:last]), sumOf(terms[last:]), true
+	case t.coefficient != 1:
+		return Mul, product(t.factors), Fixed(t.coefficient), true
+	case len(t.factors) > 1:
+		return Mul, product(t.factors[:1]), product(t.factors[1:]), true
+	default:
+		f := t.factors[0]
+		return map[string]Op{"div": FloorDiv, "min": Minimum, "max": Maximum}[f.function], f.a, f.b, true
+	}
+}
+
 func (d Dim) errWith(e Dim) error {
 	if a, b := d.symbols(), e.symbols(); len(a) > 0 && len(b) > 0 && a[0].graph != b[0].graph {
 		return errDimForeign

@@ -25,10 +25,11 @@ type term struct {
 
 // A factor is a named dim, or a function of two Dims that does not simplify.
 type factor struct {
-	text   string
-	symbol *symbol
-	apply  func(a, b Dim) Dim
-	a, b   Dim
+	text     string
+	symbol   *symbol
+	function string
+	apply    func(a, b Dim) Dim
+	a, b     Dim
 }
 
 // A symbol is a named dim of one graph.
@@ -52,7 +53,7 @@ func (s *symbol) dim() Dim {
 // opaque returns a function of two Dims as one factor, for when it does not simplify.
 func opaque(name string, apply func(a, b Dim) Dim, a, b Dim) Dim {
 	text := name + "(" + a.String() + "," + b.String() + ")"
-	return sumOf([]term{{1, []*factor{{text: text, apply: apply, a: a, b: b}}}})
+	return sumOf([]term{{1, []*factor{{text: text, function: name, apply: apply, a: a, b: b}}}})
 }
 
 func (t term) divide(by term) (term, bool) {
