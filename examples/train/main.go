@@ -1,7 +1,8 @@
-// Train teaches a two-layer network to classify images, and then tests it.
+// Train teaches a small network to classify images, and then tests it.
 //
 //	go run ./examples/train                                            # the embedded digits
 //	go run ./examples/train -data /usr/share/datasets/fashion-mnist    # or MNIST
+//	go run ./examples/train -model cnn                                 # two convolutions before the two dense layers
 //	go run ./examples/train -checkpoint run.safetensors                # Ctrl-C, then run it again
 //	go build ./examples/train && mpiexec -n 2 ./train -mpi             # each rank learns from half of a batch
 package main
@@ -30,15 +31,16 @@ import (
 
 // options holds the flags.
 type options struct {
-	data, device, checkpoint string
-	epochs, batch            uint
-	seed                     uint64
-	mpi                      bool
-	timeout                  time.Duration
+	model, data, device, checkpoint string
+	epochs, batch                   uint
+	seed                            uint64
+	mpi                             bool
+	timeout                         time.Duration
 }
 
 func main() {
 	var o options
+	flag.StringVar(&o.model, "model", "mlp", "the `network`: mlp or cnn")
 	flag.StringVar(&o.data, "data", "", "a `folder` with the IDX files of Fashion-MNIST or MNIST (default: the embedded digits)")
 	flag.StringVar(&o.device, "device", "cpu", devices.Usage)
 	flag.StringVar(&o.checkpoint, "checkpoint", "", "resume from this `file` if it exists, and save to it after each epoch and on Ctrl-C")
@@ -111,6 +113,10 @@ type trainer struct {
 }
 
 func newTrainer(o options) (*trainer, error) {
+	architecture, known := architectures[cmp.Or(o.model, "mlp")]
+	if !known {
+		return nil, fmt.Errorf("-model is mlp or cnn, not %q", o.model)
+	}
 	device, err := devices.Open(o.device)
 	if err != nil {
 		return nil, err
@@ -128,7 +134,7 @@ func newTrainer(o options) (*trainer, error) {
 		t.checkpoint = "" // rank 0 saves and restores for all
 	}
 	t.batch = cmp.Or(int(min(o.batch, uint(t.train.len()))), t.batch) * t.world.Size()
-	t.model = newModel(t.task, o.seed, t.world)
+	t.model = newModel(t.task, architecture, o.seed, t.world)
 	// The rate's schedule ignores the flag, so that a short run can be resumed as a longer one.
 	t.epochs = cmp.Or(int(o.epochs), t.epochs)
 	t.rt = scheduler.New(t.graph, &scheduler.Options{Device: device})

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"math"
-
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/mpi"
 	"github.com/tadpole/tadpole/optim"
@@ -25,15 +23,13 @@ type model struct {
 }
 
 // newModel builds the same graph on each rank of the world, which is nil for a process on its own.
-func newModel(t *task, seed uint64, world *mpi.World) *model {
+func newModel(t *task, a architecture, seed uint64, world *mpi.World) *model {
 	g := graph.New()
 	key, pixels := g.Key(seed), t.train.images.Shape()[1]
-	hidden := newLayer(g, key, "hidden", pixels, t.hidden)
-	output := newLayer(g, key, "output", t.hidden, classes)
+	net := a.build(g, key, t)
 	parameters := g.Vars()
 	logits := func(images *graph.Node) *graph.Node {
-		x := images.Cast(tensor.Float32).Div(g.Scalar(t.fullScale))
-		return output.apply(hidden.apply(x).Relu())
+		return net(images.Cast(tensor.Float32).Div(g.Scalar(t.fullScale)))
 	}
 
 	m := &model{graph: g}
@@ -51,7 +47,7 @@ func newModel(t *task, seed uint64, world *mpi.World) *model {
 	m.loss = means[len(parameters)]
 	// At a constant rate, the score would move by a percent with the last few batches.
 	steps := t.epochs * t.stepsPerEpoch()
-	rate := optim.WarmupCosine{Rate: 5e-3, Final: 1e-4, Warmup: steps / 20, Steps: steps}.At(m.steps)
+	rate := optim.WarmupCosine{Rate: a.rate, Final: 1e-4, Warmup: steps / 20, Steps: steps}.At(m.steps)
 	m.updates = optim.Adam{Rate: rate}.Updates(parameters, grads)
 	m.updates = append(m.updates, graph.Assign(m.steps, m.steps.Add(g.Int(1))))
 
@@ -60,16 +56,3 @@ func newModel(t *task, seed uint64, world *mpi.World) *model {
 	m.right = m.label.Equal(g.Const(t.test.labels).Cast(tensor.Int64)).Cast(tensor.Int64).Sum()
 	return m
 }
-
-type layer struct{ weights, biases *graph.Node }
-
-// newLayer starts as PyTorch's Linear does, with values that are uniform within 1/sqrt(in) of 0.
-func newLayer(g *graph.Graph, key graph.Key, name string, in, out int) layer {
-	variable := func(name string, dims ...any) *graph.Node {
-		centred := key.Split(name).Uniform(tensor.Float32, dims...).Sub(g.Scalar(0.5))
-		return g.Var(name, centred.Mul(g.Scalar(2/math.Sqrt(float64(in)))))
-	}
-	return layer{variable(name+"/weights", in, out), variable(name+"/biases", out)}
-}
-
-func (l layer) apply(x *graph.Node) *graph.Node { return x.MatMul(l.weights).Add(l.biases) }

@@ -25,7 +25,10 @@ type task struct {
 }
 
 // A set is images, one in each row, and their labels.
-type set struct{ images, labels *tensor.Tensor }
+type set struct {
+	images, labels *tensor.Tensor
+	height, width  int
+}
 
 func (s set) len() int { return s.labels.Shape()[0] }
 
@@ -36,7 +39,7 @@ func loadTask(folder string) (*task, error) {
 	if folder == "" {
 		train, test, err := digits.Load()
 		return &task{
-			train: set{train.Images, train.Labels}, test: set{test.Images, test.Labels},
+			train: set{train.Images, train.Labels, 8, 8}, test: set{test.Images, test.Labels, 8, 8},
 			fullScale: 1, hidden: 64, batch: 64, epochs: 30,
 		}, err
 	}
@@ -48,8 +51,9 @@ func loadTask(folder string) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a, b := train.images.Shape()[1], test.images.Shape()[1]; a != b {
-		return nil, fmt.Errorf("%s: the training images have %d pixels, and the test images %d", folder, a, b)
+	if train.height != test.height || train.width != test.width {
+		return nil, fmt.Errorf("%s: the training images have %dx%d pixels, and the test images %dx%d",
+			folder, train.height, train.width, test.height, test.width)
 	}
 	return &task{train: train, test: test, fullScale: 255, hidden: 256, batch: 128, epochs: 5}, nil
 }
@@ -72,7 +76,7 @@ func readSet(folder, prefix string) (set, error) {
 	case slices.Max(values) >= classes:
 		return set{}, fmt.Errorf("%s: %s has the label %d, but there are %d classes", folder, prefix, slices.Max(values), classes)
 	}
-	return set{images.Reshape(len(values), -1), labels}, nil
+	return set{images.Reshape(len(values), -1), labels, images.Shape()[1], images.Shape()[2]}, nil
 }
 
 // readIDX reads the first file whose name, in lower case, matches a pattern.
