@@ -5,6 +5,7 @@
 //	go run ./bench -overheads                  compiling, allocations, crowded cores and cancelling
 //	go run ./bench -large -device cuda         sizes that fill a GPU, with data resident and host to host
 //	go run ./bench -onnx DIR                   the ONNX models that models/export.py writes
+//	go run ./bench -cnn FILE                   a training step of a convolutional net, from what models/cnn.py writes
 package main
 
 import (
@@ -32,7 +33,7 @@ type options struct {
 	device           string
 	cpu              cpu.Options
 	duration         time.Duration
-	models           string
+	models, cnn      string
 	cpuProfile       string
 }
 
@@ -57,6 +58,7 @@ func main() {
 	flag.BoolVar(&o.large, "large", false, "time sizes that fill a GPU, with the data in variables and then host to host")
 	flag.BoolVar(&o.dry, "dry", false, "compile each row at its standard and its large size, print the plans and run nothing")
 	flag.StringVar(&o.models, "onnx", "", "time the ONNX models that models/export.py wrote to this `folder`")
+	flag.StringVar(&o.cnn, "cnn", "", "time a training step on the weights and the batch that models/cnn.py wrote to this `file`")
 	flag.StringVar(&o.device, "device", "cpu", "cpu or cuda")
 	flag.BoolVar(&o.cpu.Portable, "portable", false, "use the portable Go kernels on the CPU")
 	flag.IntVar(&o.cpu.Workers, "workers", 0, "CPU workers; 0 means one for each core")
@@ -103,6 +105,8 @@ func run(o options, out io.Writer) (err error) {
 		err = b.runSweep()
 	case o.models != "":
 		err = b.runModels()
+	case o.cnn != "":
+		err = b.runCNN()
 	case o.overheads:
 		err = b.runOverheads()
 	default:

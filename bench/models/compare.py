@@ -21,13 +21,13 @@ from worker import measure
 SECONDS = 0.5
 
 
-def time_ours(command: list[str], row: Path) -> float:
-    flags = ["-onnx", str(row.parent), "-only", f"^{re.escape(row.stem)}$", "-time", f"{SECONDS}s"]
+def time_ours(command: list[str], row: Path, seconds: float = SECONDS) -> float:
+    flags = ["-onnx", str(row.parent), "-only", f"^{re.escape(row.stem)}$", "-time", f"{seconds}s"]
     done = subprocess.run([*command, *flags, "-json"], stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)[row.stem]
 
 
-def time_ort(row: Path, threads: int) -> float:
+def time_ort(row: Path, threads: int, seconds: float = SECONDS) -> float:
     """All graph optimisations are on, and inputs and outputs are bound in place."""
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
@@ -40,7 +40,7 @@ def time_ort(row: Path, threads: int) -> float:
         binding.bind_cpu_input(x.name, arrays[x.name])
     for name, result in results.items():
         binding.bind_ortvalue_output(name, ort.OrtValue.ortvalue_from_numpy(result))
-    ns = measure(lambda: session.run_with_iobinding(binding), SECONDS)["ns"]
+    ns = measure(lambda: session.run_with_iobinding(binding), seconds)["ns"]
     for name, result in results.items():
         np.testing.assert_allclose(result, arrays[name], rtol=1e-4, atol=1e-4)
     return ns
