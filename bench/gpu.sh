@@ -58,9 +58,9 @@ in_parallel() {
 # step_smoke shows quickly whether anything works: an example, a training run, and a kernel of each strategy.
 step_smoke() {
   local status=0
-  timeout 10 "$here/digits" -device cuda || status=1
-  timeout 10 "$here/train" -device cuda -epochs 3 || status=1
-  timeout 35 "$here/cuda.test" -test.v -test.run=TestEachStrategy || status=1
+  timeout -k 1 10 "$here/digits" -device cuda || status=1
+  timeout -k 1 10 "$here/train" -device cuda -epochs 3 || status=1
+  timeout -k 1 35 "$here/cuda.test" -test.v -test.run=TestEachStrategy || status=1
   return $status
 }
 
