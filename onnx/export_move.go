@@ -137,7 +137,9 @@ func (x exported) reduced(opType string, axes ...int) exported {
 }
 
 func asReduction(opType string, dtypes ir.Types) exportRule {
-	return func(_ *exporter, n *ir.Node, x []exported) exported { return x[0].in(dtypes).reduced(opType, n.Axes...) }
+	return func(_ *exporter, n *ir.Node, x []exported) exported {
+		return x[0].in(dtypes).reduced(opType, n.Axes...)
+	}
 }
 
 // anyAlong counts, which unlike a maximum gives false for an empty axis in every runtime.

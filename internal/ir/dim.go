@@ -99,7 +99,6 @@ func (d Dim) Equal(e Dim) bool {
 // SameShape reports whether two shapes are the same expressions.
 func SameShape(a, b []Dim) bool { return slices.EqualFunc(a, b, Dim.Equal) }
 
-// errWith returns why d and e cannot be in one expression, where names are told apart by their text.
 // Operation returns the last step in computing d: Add, Mul, FloorDiv, Minimum or Maximum, and its operands.
 // It reports false for a number, a named dim or an error.
 func (d Dim) Operation() (op Op, a, b Dim, ok bool) {
@@ -121,6 +120,7 @@ func (d Dim) Operation() (op Op, a, b Dim, ok bool) {
 	}
 }
 
+// errWith returns why d and e cannot be in one expression, where names are told apart by their text.
 func (d Dim) errWith(e Dim) error {
 	if a, b := d.symbols(), e.symbols(); len(a) > 0 && len(b) > 0 && a[0].graph != b[0].graph {
 		return errDimForeign

@@ -55,7 +55,9 @@ func (b *builder) backward(y node) {
 }
 
 // channels returns a count that is often just below, at or above whole vectors.
-func (d dice) channels() int { return pick(d, 1, 3, d.between(2, 8), 8*d.between(1, 4), d.between(9, 40)) }
+func (d dice) channels() int {
+	return pick(d, 1, 3, d.between(2, 8), 8*d.between(1, 4), d.between(9, 40))
+}
 
 // images returns a shape [N, C, spatial...].
 func (d dice) images() []int {
