@@ -18,14 +18,19 @@ import (
 // Its methods leave the op by a panic that build catches, so an op reads as its formula does.
 type call struct {
 	*importer
-	node *schema.Node
-	site ir.Site
+	node  *schema.Node
+	site  ir.Site
+	opset int
 
 	// replace, if set, gives the operands that the op sees in place of the node's inputs.
 	replace func(name string, operand *graph.Node) *graph.Node
 
 	inputsRead     int
 	attributesRead []string
+}
+
+func (im *importer) callOf(n *schema.Node, site ir.Site) *call {
+	return &call{importer: im, node: n, site: site, opset: im.opsetAt(n)}
 }
 
 type failure struct{ err error }
@@ -88,7 +93,7 @@ func (c *call) input(i int) *graph.Node {
 	c.inputsRead = max(c.inputsRead, i+1)
 	x, err := c.value(c.node.Input[i])
 	c.check(err)
-	if c.replace != nil {
+	if c.admitPacked(i); c.replace != nil {
 		return c.replace(c.node.Input[i], x)
 	}
 	return x
@@ -130,6 +135,22 @@ func (c *call) allInputs() []*graph.Node {
 func (c *call) typedInput(i int, types ir.Types) *graph.Node {
 	x := c.input(i)
 	c.require(types.Has(x.DType()), "input %d must hold %v, not %v", i, types, x.DType())
+	return x
+}
+
+// shaped returns x, which must have the given shape. Dynamic lengths are checked when they are known.
+func (c *call) shaped(x *graph.Node, dims ...any) *graph.Node {
+	want := graphir.Node(c.sound(c.g.Zeros(tensor.Bool, dims...))).Shape
+	got := graphir.Node(c.sound(x)).Shape
+	if ir.SameShape(got, want) {
+		return x
+	}
+	if !ir.MayEqual(got, want) {
+		c.check(fmt.Errorf("%w: an operand is %v, but must be %v", graph.ErrShape, got, want))
+	}
+	for axis, length := range want { // one at a time, or two that are wrong could have the right product
+		x = reshaped(x, x.Shape()[:axis], graphir.WrapDim(length), x.Shape()[axis+1:])
+	}
 	return x
 }
 
@@ -244,7 +265,16 @@ func (c *call) tensor(t *schema.Tensor) *graph.Node {
 	c.require(t != nil, "a tensor attribute is empty")
 	x, err := c.stored(t)
 	c.check(err)
+	c.notePacked(packedTypeOf(t))
 	return x
+}
+
+// dtypeOr returns the dtype that an attribute names, if it does.
+func (c *call) dtypeOr(name string, fallback tensor.DType) tensor.DType {
+	if number := c.integer(name, 0); number != 0 {
+		return c.dtype(number)
+	}
+	return fallback
 }
 
 // dtype returns the dtype that has ONNX's number.

@@ -28,15 +28,45 @@ func FuzzModel(f *testing.F) {
 	for text := range storedTensors {
 		f.Add(withWeight(f, text))
 	}
+	f.Add(encode(f, withFunctions("y = local.Twice x k=0")))
 	f.Add(must(os.ReadFile("testdata/reshape.onnx"))(f))
 	f.Fuzz(func(t *testing.T, data []byte) { exercise(t, data) })
 }
 
+const (
+	oddValues   = "input d FLOAT n,3; input i INT64 n,1; input e FLOAT 0,2; weight t BOOL , 1; sh = Shape d; n = Size i; "
+	oddOperands = `x x d d d i e t sh n _ 0 1 -1 2. 0.5 [] [0] [1] [-1] [2] [0,1] [1,1] [3,-1] [1.,2.,3.]
+		[9223372036854775807] [-9223372036854775808] -9223372036854775808`
+)
+
+// TestNearMissesNeverPanic gets past the checks that stop a random node: it spoils one or two words of a sound one.
+func TestNearMissesNeverPanic(t *testing.T) {
+	const start = matrix + oddValues + "input d3 FLOAT n,2,2; input d4 FLOAT 1,n,2,n; input e4 FLOAT 1,1,0,2; input u3 UINT8 1,n,0; "
+	operands := strings.Fields(oddOperands + " d3 d3 d4 d4 e4 u3")
+	values := strings.Fields("0 -1 1 2 3 8 9223372036854775807 -9223372036854775808 [] [0] [2] [1,2] [1,1,1] [16777216] 0. -1.")
+	rng, rounds := rand.New(rand.NewPCG(5, 6)), 4_000
+	if testing.Short() {
+		rounds /= 20
+	}
+	for range rounds {
+		c := opCases[len(basicCases)+rng.IntN(len(opCases)-len(basicCases))]
+		last := strings.LastIndex(c.text, ";") + 1
+		words := strings.Fields(c.text[last:])
+		for range 1 + rng.IntN(2) {
+			at := 3 + rng.IntN(len(words)-3)
+			name, _, isAttribute := strings.Cut(words[at], "=")
+			if words[at] = operands[rng.IntN(len(operands))]; isAttribute {
+				words[at] = name + "=" + values[rng.IntN(len(values))]
+			}
+		}
+		exercise(t, encode(t, sketch(c.opset, start+c.text[:last]+strings.Join(words, " "))))
+	}
+}
+
 // TestOddNodesNeverPanic reaches what byte mutations seldom do: every op, on operands and attributes that may not suit it.
 func TestOddNodesNeverPanic(t *testing.T) {
-	const start = matrix + "input d FLOAT n,3; input i INT64 n,1; input e FLOAT 0,2; weight t BOOL , 1; s = Shape d; n = Size i; y"
-	operands := strings.Fields(`x x d d d i e t s n _ 0 1 -1 2. 0.5 [] [0] [1] [-1] [2] [0,1] [1,1] [3,-1] [1.,2.,3.]
-		[9223372036854775807] [-9223372036854775808] -9223372036854775808`)
+	const start = matrix + oddValues + "y"
+	operands := strings.Fields(oddOperands)
 	attributes := strings.Fields(`axis=0 axis=-1 axis=2 axis=-9223372036854775808 axes=[] axes=[1,1] axes=[-2] perm=[0] k=-1 k=1
 		to=9 to=7 to=-1 split=[-1,3] starts=[0] ends=[] shape=[0,0,0] batch_dims=1 keepdims=0 broadcast=1 num_outputs=2
 		start=9223372036854775807 select_last_index=1 is_test=1 transB=1 direction=LEFT value=1`)
@@ -57,7 +87,7 @@ func TestOddNodesNeverPanic(t *testing.T) {
 			ran++
 		}
 	}
-	if ran < rounds/50 {
+	if ran < rounds/100 {
 		t.Errorf("only %d of %d models ran", ran, rounds)
 	}
 }

@@ -23,6 +23,9 @@ type Options struct {
 	// Variables names the weights that become variables, such as those of [Model.Trainable].
 	// The rest become constants.
 	Variables []string
+	// Key is the source of the random ops' numbers, and the zero Key means g.Key(0). One key gives the same numbers
+	// on every run, so pass key.At(step) for new ones.
+	Key graph.Key
 }
 
 // Nodes is a model's part of a graph.
@@ -42,7 +45,7 @@ func (m *Model) Import(g *graph.Graph, o *Options) (*Nodes, error) {
 	if !m.loaded() {
 		return nil, errNoModel
 	}
-	nodes, err := m.importInto(g, *cmp.Or(o, &Options{}))
+	nodes, err := m.importInto(g, *cmp.Or(o, &Options{}), nil)
 	if err != nil {
 		return nil, fmt.Errorf("onnx: %w", err)
 	}
@@ -59,17 +62,25 @@ type importer struct {
 	measured []*ir.Node
 	// foldable holds the convolutions with constant weights that one node alone reads, by the name of their result.
 	foldable map[string]convolution
+	// packed holds the types of the values that are integers of less than a byte, by name.
+	packed map[string]integerType
+	// rootKey is called only by random ops.
+	rootKey func() graph.Key
 }
 
-func (m *Model) importInto(g *graph.Graph, o Options) (*Nodes, error) {
+// importInto calls rootKey, unless that is nil, in place of reading the options' key.
+func (m *Model) importInto(g *graph.Graph, o Options, rootKey func() graph.Key) (*Nodes, error) {
 	if !graphir.Graph(g).Made() {
 		return nil, fmt.Errorf("%w: the graph is nil, or did not come from graph.New", graph.ErrNode)
 	}
-	if err := cmp.Or(m.checkOps(), m.cycle); err != nil {
+	if err := cmp.Or(m.checkOps(), m.fault); err != nil {
 		return nil, err
 	}
 	im := &importer{Model: m, g: g, values: map[string]*graph.Node{}, folder: folder{known: map[*ir.Node]folded{}}}
-	im.foldable = map[string]convolution{}
+	im.foldable, im.packed, im.rootKey = map[string]convolution{}, map[string]integerType{}, rootKey
+	if rootKey == nil {
+		im.rootKey = func() graph.Key { return cmp.Or(o.Key, g.Key(0)) }
+	}
 	var nodes Nodes
 	var err error
 	if nodes.Inputs, err = im.addInputs(o.Inputs); err != nil {
@@ -96,8 +107,8 @@ func (m *Model) checkOps() error {
 	if len(missing) > 0 {
 		return unsupported("the model uses %s", strings.Join(slices.Sorted(maps.Keys(missing)), ", "))
 	}
-	if m.opset > newestOpset {
-		return unsupported("the model has opset %d, and the newest known is %d", m.opset, newestOpset)
+	if opset := slices.Max(append(slices.Collect(maps.Values(m.inlinedOpsets)), m.opset)); opset > newestOpset {
+		return unsupported("the model has opset %d, and the newest known is %d", opset, newestOpset)
 	}
 	return nil
 }
@@ -105,12 +116,10 @@ func (m *Model) checkOps() error {
 func (m *Model) findMissing(nodes []*schema.Node, missing map[string]bool) {
 	for _, n := range nodes {
 		switch op, known := ops[n.GetOpType()]; {
-		case !isStandard(n.GetDomain()):
-			missing[n.GetDomain()+"."+n.GetOpType()] = true
 		case !known:
 			missing[n.GetOpType()] = true
-		case m.opset < op.since:
-			missing[fmt.Sprintf("%s (in opset %d, though it came in %d)", n.GetOpType(), m.opset, op.since)] = true
+		case m.opsetAt(n) < op.since:
+			missing[fmt.Sprintf("%s (in opset %d, though it came in %d)", n.GetOpType(), m.opsetAt(n), op.since)] = true
 		}
 		for _, a := range n.Attribute {
 			m.findMissing(a.G.GetNode(), missing)
@@ -200,6 +209,8 @@ func (im *importer) addVariables(names []string) ([]*graph.Node, error) {
 			return nil, fmt.Errorf("%w: the model has no weight %q", graph.ErrName, name)
 		case im.values[name] != nil:
 			return nil, fmt.Errorf("%w: weight %q is given twice", graph.ErrName, name)
+		case packedTypeOf(im.weightNamed[name]).bits != 0:
+			return nil, unsupported("weight %q holds integers of less than a byte, so it cannot vary", name)
 		case constant[name]:
 			return nil, fmt.Errorf("%w: weight %q decides a shape, an axis or a mode, so it cannot vary", ErrDynamic, name)
 		}
@@ -221,7 +232,12 @@ func (im *importer) stored(t *schema.Tensor) (*graph.Node, error) {
 	if im.tensors[t] == nil {
 		return nil, unsupported("tensor %q has the element type %s", t.GetName(), dataTypeOf(int(t.GetDataType())).name)
 	}
-	return graphir.WrapNode(graphir.Graph(im.g).Add(&ir.Node{Op: ir.Const, Value: im.tensors[t]})), nil
+	x := graphir.WrapNode(graphir.Graph(im.g).Add(&ir.Node{Op: ir.Const, Value: im.tensors[t]}))
+	if packed := packedTypeOf(t); packed.bits != 0 {
+		shape := mapped(clampedAll(t.Dims), fixed)
+		x = sliced(unpacked(x, packed), 0, fixed(0), product(shape)).Reshape(shape)
+	}
+	return x, nil
 }
 
 // storedValue returns the elements of x if it is a constant, and otherwise nil.
@@ -243,7 +259,9 @@ func (im *importer) value(name string) (*graph.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		im.values[name] = x.Named(name)
+		if im.values[name] = x.Named(name); packedTypeOf(weight).bits != 0 {
+			im.packed[name] = packedTypeOf(weight)
+		}
 	}
 	return im.values[name], im.values[name].Err()
 }
@@ -260,7 +278,7 @@ func (im *importer) addNode(n *schema.Node) error {
 	defer func(outer *ir.Site) { g.Origin = outer }(g.Origin)
 	g.Origin = &site
 
-	results, err := (&call{importer: im, node: n, site: site}).build()
+	results, err := im.callOf(n, site).build()
 	if err != nil {
 		return err
 	}
@@ -283,6 +301,9 @@ func (im *importer) nameOutputs() ([]*graph.Node, error) {
 		y, err := im.value(v.Name)
 		if err != nil {
 			return nil, fmt.Errorf("output %q: %w", v.Name, err)
+		}
+		if t, isPacked := im.packed[v.Name]; isPacked {
+			return nil, unsupported("output %q holds integers of %d bits", v.Name, t.bits)
 		}
 		if v.DType != 0 && v.DType != y.DType() {
 			return nil, malformed("output %q is declared as %v, but is %v", v.Name, v.DType, y.DType())

@@ -3,6 +3,7 @@ package onnx
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,9 +26,11 @@ const (
 // The graphs that it is imported into share its weights.
 type Model struct {
 	opset int
-	// nodes has each node after those that it reads, unless there is a cycle.
+	// nodes has each node after those that it reads, and no calls of the model's functions, unless there is a fault.
 	nodes []*schema.Node
-	cycle error
+	fault error
+	// inlinedOpsets holds the version of the standard ops for the nodes that came from a function.
+	inlinedOpsets map[*schema.Node]int
 	// producer holds the node that makes each value, and readers how often a node or an output reads it.
 	producer map[string]*schema.Node
 	readers  map[string]int
@@ -35,6 +38,7 @@ type Model struct {
 	inputs, outputs, weights []Value
 	weightNamed              map[string]*schema.Tensor
 	// tensors holds the elements of each weight and tensor attribute whose dtype is supported.
+	// For integers of less than a byte it holds a vector of their bytes.
 	tensors map[*schema.Tensor]*tensor.Tensor
 }
 
@@ -99,10 +103,10 @@ func parse(source io.Reader, size int, path string) (*Model, error) {
 	}
 	m := &Model{
 		opset:       opset,
-		nodes:       append(sparseConstants(g), g.Node...),
 		weightNamed: map[string]*schema.Tensor{},
 		tensors:     map[*schema.Tensor]*tensor.Tensor{},
 	}
+	m.nodes, m.inlinedOpsets, m.fault = inline(append(sparseConstants(g), g.Node...), file.Functions)
 	m.link(g)
 	if err := m.readTensors(g, path); err != nil {
 		return nil, err
@@ -124,26 +128,31 @@ func opsetOf(file *schema.Model) (int, error) {
 		}
 		return 0, malformed("the file names no opset, so it may be cut short")
 	}
+	return standardOpset(file.OpsetImport), nil
+}
+
+func standardOpset(imports []*schema.Opset) int {
 	var version int64
-	for _, opset := range file.OpsetImport {
+	for _, opset := range imports {
 		if isStandard(opset.GetDomain()) {
 			version = max(version, opset.GetVersion())
 		}
 	}
-	return clamped(version), nil
+	return clamped(version)
 }
+
+// opsetAt returns the version of the standard ops that holds for a node.
+func (m *Model) opsetAt(n *schema.Node) int { return cmp.Or(m.inlinedOpsets[n], m.opset) }
 
 // sparseConstants returns a Constant node for each sparse initializer.
 func sparseConstants(g *schema.Graph) []*schema.Node {
-	var nodes []*schema.Node
-	for _, sparse := range g.SparseInitializer {
-		name := sparse.GetValues().GetName()
-		nodes = append(nodes, &schema.Node{
-			Name: &name, OpType: new("Constant"), Output: []string{name},
-			Attribute: []*schema.Attribute{{Name: new("sparse_value"), SparseTensor: sparse}},
-		})
-	}
-	return nodes
+	return mapped(g.SparseInitializer, func(sparse *schema.SparseTensor) *schema.Node {
+		return constantNode(sparse.GetValues().GetName(), &schema.Attribute{Name: new("sparse_value"), SparseTensor: sparse})
+	})
+}
+
+func constantNode(name string, value *schema.Attribute) *schema.Node {
+	return &schema.Node{Name: &name, OpType: new("Constant"), Output: []string{name}, Attribute: []*schema.Attribute{value}}
 }
 
 func (m *Model) readTensors(g *schema.Graph, path string) (err error) {
@@ -155,13 +164,19 @@ func (m *Model) readTensors(g *schema.Graph, path string) (err error) {
 	}
 	files := externalFiles{model: path}
 	for _, t := range stored {
-		if t == nil || dtypeOf(t.GetDataType()) == 0 {
-			continue
+		switch packed := packedTypeOf(t); {
+		case t == nil || m.tensors[t] != nil: // each call of a function shares its tensors
+		case packed.bits != 0:
+			m.tensors[t], err = decodePacked(t, packed, &files)
+		case dtypeOf(t.GetDataType()) != 0:
+			m.tensors[t], err = decode(t, &files)
 		}
-		if m.tensors[t], err = decode(t, &files); err != nil {
+		if err != nil {
 			return fmt.Errorf("tensor %q: %w", t.GetName(), err)
 		}
-		t.RawData, t.FloatData, t.DoubleData, t.Int32Data, t.Int64Data, t.Uint64Data = nil, nil, nil, nil, nil, nil
+		if t != nil {
+			t.RawData, t.FloatData, t.DoubleData, t.Int32Data, t.Int64Data, t.Uint64Data = nil, nil, nil, nil, nil, nil
+		}
 	}
 	return nil
 }

@@ -84,8 +84,11 @@ func hardSwish(x *graph.Node) *graph.Node {
 	return x.Mul(x.Add(g.Int(3)).Clip(g.Int(0), g.Int(6)).Mul(g.Scalar(1.0 / 6)))
 }
 
-func swish(c *call) *graph.Node {
-	return c.apply(func(x *graph.Node) *graph.Node { return x.Mul(x.Mul(c.scalar("alpha", 1)).Sigmoid()) })
+// swish builds x * sigmoid(alpha * x), given alpha's default.
+func swish(alpha float32) func(*call) *graph.Node {
+	return func(c *call) *graph.Node {
+		return c.apply(func(x *graph.Node) *graph.Node { return x.Mul(x.Mul(c.scalar("alpha", alpha)).Sigmoid()) })
+	}
 }
 
 func mish(x *graph.Node) *graph.Node { return x.Mul(x.Softplus().Tanh()) }

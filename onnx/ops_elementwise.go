@@ -173,3 +173,14 @@ func castLike(c *call) *graph.Node {
 	c.ignore("saturate", "round_mode")
 	return c.input(0).Cast(c.input(1).DType())
 }
+
+func bitCast(c *call) *graph.Node {
+	x, to := c.input(0), c.dtype(c.positive("to"))
+	if x.DType() == tensor.Bool {
+		x = x.Cast(tensor.Uint8)
+	}
+	if to == tensor.Bool {
+		return x.Bitcast(tensor.Uint8).Cast(to)
+	}
+	return x.Bitcast(to)
+}

@@ -76,9 +76,7 @@ func gatherND(c *call) *graph.Node {
 	batch, end := shape[:batchRank], batchRank+depth
 	place := withRank(c.g.Iota(product(batch)).Reshape(indices.Shape()[:batchRank]), last)
 	for i, length := range shape[batchRank:end] {
-		index := fromFront(indices.Slice(last, i, i+1).Squeeze(last), length)
-		checked := c.g.Iota(length).Take(index, 0) // or one too large would reach into the next row
-		place = place.Mul(c.g.DimValue(length)).Add(checked)
+		place = place.Mul(c.g.DimValue(length)).Add(checkedIndex(indices.Slice(last, i, i+1).Squeeze(last), length))
 	}
 	return x.Reshape(indices.Shape()[:batchRank], shape[batchRank:]).Reshape(product(shape[:end]), shape[end:]).Take(place, 0)
 }

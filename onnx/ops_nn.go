@@ -35,27 +35,6 @@ func (c *call) refuseTraining(training bool) {
 	}
 }
 
-func dropout(c *call) []*graph.Node {
-	x := c.input(0)
-	if c.opset < 12 {
-		ratio := c.float("ratio", 0.5)
-		c.refuseTraining(c.opset < 7 && !c.flag("is_test") && ratio != 0)
-	} else {
-		c.ignore("seed")
-		dropsNothing := false
-		if c.has(1) {
-			ratio, known := wholeConstant(c.input(1))
-			dropsNothing = known && ratio.Is(0)
-		}
-		c.refuseTraining(c.has(2) && c.static(c.dims(c.single(2))[0]) != 0 && !dropsNothing)
-	}
-	maskType := tensor.Bool
-	if c.opset < 10 {
-		maskType = x.DType()
-	}
-	return []*graph.Node{x, c.g.Ones(maskType, x.Shape())}
-}
-
 func matMul(c *call) *graph.Node { return c.input(0).MatMul(c.input(1)) }
 
 func gemm(c *call) *graph.Node {

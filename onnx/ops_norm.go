@@ -37,12 +37,18 @@ func layerNormalization(c *call) []*graph.Node {
 	return []*graph.Node{y, mean.Unsqueeze(axes...).Cast(stash), inverseSpread.Unsqueeze(axes...).Cast(stash)}
 }
 
-func rmsNormalization(c *call) *graph.Node {
+// inverseRMS returns one over the root of x's mean square along the axes, which it keeps.
+func inverseRMS(x *graph.Node, epsilon float64, axes ...int) *graph.Node {
+	return reciprocal(x.Square().Mean(axes...).Add(x.Graph().Scalar(epsilon)).Sqrt()).Unsqueeze(axes...)
+}
+
+// rmsNormalization has a second result for SimplifiedLayerNormalization, which is ONNX Runtime's older name for it.
+func rmsNormalization(c *call) []*graph.Node {
 	input, scale := c.typedInput(0, ir.Floats), c.typedInput(1, ir.Floats)
-	axes := c.trailingAxes(input)
-	x, _ := c.stashed(input)
-	inverse := reciprocal(x.Square().Mean(axes...).Add(c.scalar("epsilon", 1e-5)).Sqrt())
-	return x.Mul(inverse.Unsqueeze(axes...)).Cast(input.DType()).Cast(scale.DType()).Mul(scale.BroadcastTo(x.Shape()))
+	x, stash := c.stashed(input)
+	inverse := inverseRMS(x, c.float("epsilon", 1e-5), c.trailingAxes(input)...)
+	y := x.Mul(inverse).Cast(input.DType()).Cast(scale.DType()).Mul(scale.BroadcastTo(x.Shape()))
+	return []*graph.Node{y, inverse.Cast(stash)}
 }
 
 // affineAlong multiplies x by input 1 and adds input 2, which both lie along axis 1.
@@ -72,11 +78,29 @@ func groupNormalization(c *call) *graph.Node {
 	return c.affineAlong(y).Reshape(shape).Cast(input.DType())
 }
 
-func batchNormalization(c *call) *graph.Node {
+func batchNormalization(c *call) []*graph.Node {
 	c.ignore("momentum", "spatial") // the parameters' shapes show whether they are spatial
-	keepsStatistics := slices.ContainsFunc(c.node.Output[min(1, len(c.node.Output)):],
-		func(name string) bool { return name != "" })
-	c.refuseTraining(keepsStatistics || c.opset < 7 && !c.flag("is_test") || c.opset >= 14 && c.flag("training_mode"))
+	if c.opset >= 14 && c.flag("training_mode") {
+		return c.normalizedByBatch()
+	}
+	c.refuseTraining(slices.ContainsFunc(span(1, len(c.node.Output)), c.wants) || c.opset < 7 && !c.flag("is_test"))
+	return []*graph.Node{c.normalizedByStatistics()}
+}
+
+// normalizedByBatch is BatchNormalization in training mode. It returns the new running mean and variance too.
+func (c *call) normalizedByBatch() []*graph.Node {
+	input := c.typedInput(0, ir.Floats)
+	c.require(input.Rank() >= 2, "input 0 must be [batch, channels, ...], not %v", input.Shape())
+	x, axes, momentum := widened(input), append(spatialAxes(input), 0), c.scalar("momentum", 0.9)
+	running := func(i int, current *graph.Node) *graph.Node {
+		old := c.shaped(c.input(i), x.Dim(1))
+		return old.Cast(x.DType()).Mul(momentum).Add(current.Mul(c.g.Int(1).Sub(momentum))).Cast(old.DType())
+	}
+	y := c.affineAlong(x.LayerNorm(c.float("epsilon", 1e-5), axes...))
+	return []*graph.Node{y.Cast(input.DType()), running(3, x.Mean(axes...)), running(4, x.Variance(axes...))}
+}
+
+func (c *call) normalizedByStatistics() *graph.Node {
 	epsilon := c.scalar("epsilon", 1e-5)
 	return inFloats(c.input(0), func(x *graph.Node) *graph.Node {
 		parameter := func(i int) *graph.Node { return withRank(c.input(i), x.Rank()-1).Cast(x.DType()) }

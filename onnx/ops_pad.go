@@ -65,6 +65,15 @@ func padAxis(x *graph.Node, axis int, before, after graph.Dim, mode string, fill
 	}
 }
 
+// lengthened pads the end of an axis with zeros, to at least its own length.
+func lengthened(x *graph.Node, axis int, length graph.Dim) *graph.Node {
+	gap, shape := length.Sub(x.Dim(axis)), x.Shape()
+	if x.Err() != nil || is(gap, 0) {
+		return x
+	}
+	return reshaped(x.Pad(axis, 0, gap, x.Graph().Int(0)), shape[:axis], length, shape[axis+1:])
+}
+
 func centerCropPad(c *call) *graph.Node {
 	x, shape := c.input(0), c.shape(1)
 	axes := c.distinctAxes(c.ints("axes"), x.Rank())

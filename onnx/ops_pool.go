@@ -104,21 +104,12 @@ func maxUnpool(c *call) *graph.Node {
 	if c.producedBy(c.node.Input[1], "MaxPool") != nil {
 		shape = wanted
 	}
-	y := scatterLast(product(shape), indices.Reshape(x.Shape()).Reshape(-1), x.Reshape(-1)).Reshape(shape)
+	places := c.shaped(indices, x.Shape()).Cast(tensor.Int64).Reshape(product(x.Shape()))
+	y := scatterRows(c.g.Zeros(x.DType(), product(shape)), places, x.Reshape(places.Shape())).Reshape(shape)
 	for axis, length := range wanted {
-		if gap := length.Sub(shape[axis]); !is(gap, 0) {
-			y = y.Pad(axis, 0, gap, c.g.Int(0))
-		}
+		y = lengthened(y, axis, length)
 	}
 	return y
-}
-
-// scatterLast returns a vector of zeros with values at indices, of which the last wins where they repeat.
-func scatterLast(length graph.Dim, indices, values *graph.Node) *graph.Node {
-	g, count := values.Graph(), values.Dim(0)
-	sorted, order := indices.Cast(tensor.Int64).BottomK(count, 0) // equals keep their order
-	last := sorted.NotEqual(sorted.Pad(0, 0, 1, g.Int(-1)).Slice(0, 1, count.Add(1)))
-	return g.Zeros(values.DType(), length).ScatterAdd(sorted, last.Where(values.Take(order, 0), g.Int(0)), 0)
 }
 
 func globalPool(reduce reducer) func(*call) *graph.Node {

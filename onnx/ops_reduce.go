@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
 	"github.com/tadpole/tadpole/tensor"
@@ -117,6 +118,25 @@ func lpRoot(sum *graph.Node, p float64) *graph.Node {
 
 func reduceLogSum(x *graph.Node, axes ...int) *graph.Node {
 	return inFloats(x, func(x *graph.Node) *graph.Node { return x.Sum(axes...).Log() })
+}
+
+// cumulative builds CumSum or CumProd, given the reduction and its result for no elements.
+func cumulative(combine ir.Op, empty int64) func(*call) *graph.Node {
+	return func(c *call) *graph.Node {
+		x, reverse := c.typedInput(0, ir.Numbers), c.flag("reverse")
+		axis := c.axis(c.static(c.length(1)), x.Rank())
+		if reverse {
+			x = x.Step(axis, -1)
+		}
+		if c.flag("exclusive") {
+			x = x.Pad(axis, 1, 0, c.g.Int(empty)).Slice(axis, 0, x.Dim(axis))
+		}
+		scan := &ir.Node{Op: ir.Cumulative, Combine: combine, Axes: []int{axis}, Args: []*ir.Node{graphir.Node(c.sound(x))}}
+		if x = graphir.WrapNode(graphir.Graph(c.g).Add(scan)); reverse {
+			return x.Step(axis, -1)
+		}
+		return x
+	}
 }
 
 func indexReduction(reduce reducer) func(*call) *graph.Node {

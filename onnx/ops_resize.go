@@ -118,6 +118,9 @@ func (c *call) byScales(x *graph.Node, axes []int, scales []float64) []axisChang
 		return axisChange{axis: axes[i], from: from, to: c.scaledLength(from, scale), scale: scale}
 	})
 	rounded := slices.ContainsFunc(changes, func(a axisChange) bool {
+		if from, static := a.from.Static(); static {
+			return float64(float32(from)*float32(a.scale)) != float64(c.static(a.to))
+		}
 		numerator, denominator, small := asFraction(a.scale)
 		return !small || !is(a.to.Mul(denominator).Sub(a.from.Mul(numerator)), 0)
 	})

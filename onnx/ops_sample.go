@@ -76,15 +76,24 @@ func gridSample(c *call) *graph.Node {
 
 	outer, points := grid.Shape()[:rank+1], product(grid.Shape()[1:rank+1])
 	coordinates := widened(grid).Reshape(x.Dim(0), points, rank)
-	// Each has the axes [batch, points], and gains one for the neighbours along each axis of the image.
-	place, weight, inside := c.g.Iota(x.Dim(0)).Unsqueeze(1), c.g.Ones(coordinates.DType(), 1, 1), c.g.Ones(tensor.Bool, 1, 1)
-	for i, length := range x.Shape()[2:] {
-		unit := withRank(coordinates.Slice(2, rank-1-i, rank-i).Squeeze(2), 2+i).Add(c.g.Int(1))
-		position := unit.Mul(lengthAs(unit, length)).Sub(c.g.Int(1))
+	positions := mapped(span(0, rank), func(i int) *graph.Node {
+		unit, length := coordinates.Slice(2, rank-1-i, rank-i).Squeeze(2).Add(c.g.Int(1)), x.Dim(2+i)
 		if aligned {
-			position = unit.Mul(lengthAs(unit, length.Sub(1)))
+			return unit.Mul(lengthAs(unit, length.Sub(1))).Mul(c.g.Scalar(0.5))
 		}
-		wanted, share := neighbours(position.Mul(c.g.Scalar(0.5)), count)
+		return unit.Mul(lengthAs(unit, length)).Sub(c.g.Int(1)).Mul(c.g.Scalar(0.5))
+	})
+	y := c.sampled(x, positions, count, padding, aligned)
+	return y.Reshape(outer, x.Dim(1)).Transpose(slices.Concat([]int{0, rank + 1}, span(1, rank+1))...)
+}
+
+// sampled interpolates x among count neighbours along each spatial axis, and returns [batch, points, channels].
+// It takes positions [batch, points], in pixels, for each of those axes, and GridSample's padding and alignment.
+func (c *call) sampled(x *graph.Node, positions []*graph.Node, count int, padding string, aligned bool) *graph.Node {
+	// Each has the axes [batch, points], and gains one for the neighbours along each axis of the image.
+	place, weight, inside := c.g.Iota(x.Dim(0)).Unsqueeze(1), c.g.Ones(c.sound(positions[0]).DType(), 1, 1), c.g.Ones(tensor.Bool, 1, 1)
+	for i, length := range x.Shape()[2:] {
+		wanted, share := neighbours(withRank(positions[i], 2+i), count)
 		index := clampedIndex(wanted, length)
 		if padding == "reflection" {
 			index = reflectedIndex(wanted, length, aligned)
@@ -98,10 +107,39 @@ func gridSample(c *call) *graph.Node {
 	}
 	if count > 1 {
 		y = inFloats(y, func(y *graph.Node) *graph.Node {
-			return y.Mul(weight.Cast(y.DType()).Unsqueeze(-1)).Sum(span(2, 2+rank)...)
+			return y.Mul(weight.Cast(y.DType()).Unsqueeze(-1)).Sum(spatialAxes(x)...)
 		})
 	}
-	return y.Reshape(outer, x.Dim(1)).Transpose(slices.Concat([]int{0, rank + 1}, span(1, rank+1))...)
+	return y.Reshape(place.Shape()[:2], x.Dim(1))
+}
+
+// deformConv samples what each tap of each window reads, and multiplies those columns by the kernel.
+func deformConv(c *call) *graph.Node {
+	input := c.image(0, ir.Floats)
+	v, autoPad := c.convolution(widened(input), widened(c.image(1, ir.Floats)))
+	v.padSame(v.x, autoPad)
+	shape, rank, sets := c.sound(v.build()).Shape(), len(v.Size), c.integer("offset_group", 1)
+	c.require(sets > 0, "offset_group is %d, but must be positive", sets)
+	n, channels, counts, taps := shape[0], input.Dim(1), shape[2:], product(mapped(v.Size, fixed))
+	images := c.sound(v.x.Reshape(n.Mul(sets), channels.FloorDiv(sets), input.Shape()[2:]))
+	offsets := widened(c.shaped(c.input(2), n, taps.Mul(sets).Mul(rank), counts)).Reshape(n.Mul(sets), v.Size, rank, counts)
+	positions := mapped(span(0, rank), func(i int) *graph.Node {
+		tap := withRank(c.g.Iota(v.Size[i]).Mul(c.g.Int(int64(v.Dilations[i]))), 2*rank-i)
+		start := withRank(c.g.Iota(counts[i]).Mul(c.g.Int(int64(v.Strides[i]))), rank-i).Sub(c.g.DimValue(v.before[i]))
+		offset := c.sound(offsets.Slice(1+rank, i, i+1).Squeeze(1 + rank))
+		return offset.Add(start.Add(tap).Cast(offset.DType())).Reshape(n.Mul(sets), taps.Mul(product(counts)))
+	})
+	columns := c.sampled(images, positions, 2, "zeros", false).Transpose(0, 2, 1)
+	if c.has(4) {
+		columns = columns.Mul(widened(c.shaped(c.input(4), n, taps.Mul(sets), counts)).Reshape(n.Mul(sets), 1, columns.Dim(2)))
+	}
+	depth := v.kernel.Dim(1).Mul(taps)
+	rows := v.kernel.Reshape(v.Groups, shape[1].FloorDiv(v.Groups), depth)
+	y := rows.MatMul(columns.Reshape(n, v.Groups, depth, product(counts))).Reshape(shape)
+	if c.has(3) {
+		y = y.Add(widened(c.input(3)).Along(y, 1))
+	}
+	return y.Cast(input.DType())
 }
 
 func affineGrid(c *call) *graph.Node {

@@ -3,6 +3,7 @@ package onnx
 import (
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,11 +13,22 @@ import (
 
 const matrix = "weight x FLOAT 2,3 1,2,3,4,5,6; "
 
-// opCases hold the versions and corners that ONNX's own cases do not reach. Each starts from matrix.
-var opCases = []struct {
+// row is x as one image of one channel, and square is [[1 2] [3 4]] as one head.
+const (
+	row    = "r = Reshape x [1,1,6]; "
+	square = "weight s FLOAT 1,1,2,2 1,2,3,4; "
+)
+
+// An opCase starts from matrix.
+type opCase struct {
 	opset      int
 	text, want string
-}{
+}
+
+var opCases = slices.Concat(basicCases, quantisedCases, attentionCases, algebraCases)
+
+// basicCases hold the versions and corners that ONNX's own cases do not reach.
+var basicCases = []opCase{
 	{6, "y = Add x [10.,20.] broadcast=1 axis=0", "float32[2 3] [[11 12 13] [24 25 26]]"},
 	{1, "y = Mul x [1.,0.,2.] broadcast=1 consumed_inputs=[0,0]", "float32[2 3] [[1 0 6] [4 0 12]]"},
 	{1, "y = Greater x [3.] broadcast=1 axis=1", "bool[2 3] [[false false false] [true true true]]"},
@@ -91,14 +103,24 @@ var badCases = []struct {
 	kind    error
 	message string
 }{
-	{13, "a = Det x x; b = Gelu a; c = Det b; y = LSTM c", errors.ErrUnsupported, "Det, Gelu (in opset 13, though it came in 20), LSTM"},
+	{13, "a = StringSplit x; b = Gelu a; c = StringSplit b; y = Upend c", errors.ErrUnsupported, "Gelu (in opset 13, though it came in 20), StringSplit, Upend"},
 	{28, "y = Neg x", errors.ErrUnsupported, "opset 28"},
 	{19, "y = Cast x to=17", errors.ErrUnsupported, "FLOAT8E4M3FN"},
-	{21, "weight q INT4 2 1; y = Cast q to=1", errors.ErrUnsupported, `"q" has the element type INT4`},
+	{21, "weight q FLOAT8E5M2 1 1; y = Cast q to=1", errors.ErrUnsupported, `"q" has the element type FLOAT8E5M2`},
+	{21, "weight q INT4 2 1; t = Transpose q; y = Neg t", errors.ErrUnsupported, "input 0 holds integers of 4 bits"},
+	{21, "y = QuantizeLinear x 1. output_dtype=22", errors.ErrUnsupported, `output "y" holds integers of 4 bits`},
+	{21, "weight q INT8 1 1; y = DequantizeLinear q 1. 0", ErrFormat, "the zero point is int64"},
+	{21, "y = QuantizeLinear x [1.,2.]", graph.ErrShape, "QuantizeLinear"},
+	{18, "y = ScatterElements [1,2] [2] [5]", graph.ErrIndex, "[0, 2)"},
+	{24, "y = TensorScatter x x [0,1] axis=1", graph.ErrIndex, "TensorScatter"},
+	{13, "y = NegativeLogLikelihoodLoss x [0,3]", graph.ErrIndex, "[0, 3)"},
+	{12, "y = Einsum x x equation=ab,bc", graph.ErrShape, "Einsum"},
+	{22, row + "y = Conv r r group=2", graph.ErrShape, "Conv"},
+	{22, row + "y = Conv r r strides=[0]", ErrFormat, "strides is [0]"},
+	{22, row + "y = MaxPool r kernel_shape=[7]", graph.ErrShape, "spans 7"},
+	{19, row + "y = Resize r _ [1.,1.,2.] [1,1,3]", ErrFormat, "either scales or sizes"},
 	{13, "input s STRING 2; y = Identity s", errors.ErrUnsupported, `input "s"`},
-	{13, "weight on BOOL , 1; y = Dropout x 0.5 on", errors.ErrUnsupported, "training"},
 	{6, "y = Dropout x", errors.ErrUnsupported, "training"},
-	{15, "y = BatchNormalization x [1.] [1.] [1.] [1.] training_mode=1", errors.ErrUnsupported, "training"},
 	{9, "y,mean = BatchNormalization x [1.] [1.] [1.] [1.]", errors.ErrUnsupported, "training"},
 	{13, "z = ConstantOfShape [1000000,1000000]; s = ReduceSum z; y = Range 0. s 1.", errors.ErrUnsupported, "operations"},
 	{18, "y = ReduceMean x axes=[0]", ErrFormat, `no attribute "axes" in opset 18`},
@@ -132,11 +154,11 @@ func TestBadModels(t *testing.T) {
 }
 
 func TestMissingOpsIncludeOtherDomainsAndSubgraphs(t *testing.T) {
-	file := sketch(13, matrix+"a = Relu x; y = If a")
+	file := sketch(13, matrix+"a = Relu x; y = Branch a")
 	file.Graph.Node[0].Domain = new("com.example")
-	extend(t, file.Graph.Node[1], `attribute {name: "then_branch" g {node {op_type: "Det"}}}`)
+	extend(t, file.Graph.Node[1], `attribute {name: "then_branch" g {node {op_type: "Absent"}}}`)
 	_, err := must(Parse(encode(t, file)))(t).Import(graph.New(), nil)
-	if err == nil || !strings.HasSuffix(err.Error(), "uses Det, If, com.example.Relu") {
+	if err == nil || !strings.HasSuffix(err.Error(), "uses Absent, Branch, com.example.Relu") {
 		t.Error(err)
 	}
 }

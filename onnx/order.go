@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/tadpole/tadpole/onnx/internal/schema"
@@ -11,10 +10,7 @@ import (
 // ONNX demands such an order, but tools that edit models break it. A file that has one keeps it.
 func (m *Model) link(g *schema.Graph) {
 	m.producer, m.readers = map[string]*schema.Node{}, map[string]int{}
-	for i, n := range m.nodes {
-		if n.GetName() == "" {
-			n.Name = new(fmt.Sprint("node ", i))
-		}
+	for _, n := range m.nodes {
 		for _, name := range n.Output {
 			if name != "" && m.producer[name] == nil {
 				m.producer[name] = n
@@ -49,7 +45,7 @@ func (m *Model) link(g *schema.Graph) {
 		}
 	}
 	if stuck := slices.IndexFunc(m.nodes, func(n *schema.Node) bool { return !placed[n] }); stuck >= 0 {
-		m.cycle = malformed("%s depends on a cycle of nodes", m.nodes[stuck].GetName())
+		m.fault = malformed("%s depends on a cycle of nodes", m.nodes[stuck].GetName())
 		return
 	}
 	m.nodes = sorted

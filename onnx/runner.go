@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
@@ -38,6 +39,8 @@ type Runner struct {
 	unlinked   *build
 	unlinkOnce sync.Once
 	closed     bool
+	// runs counts the calls that have drawn random numbers.
+	runs atomic.Int64
 }
 
 // A build is one import of the model, ready to run.
@@ -47,6 +50,8 @@ type build struct {
 	program *scheduler.Program
 	inputs  []*graph.Node
 	outputs []*graph.Node
+	// run is the input that gives the random ops new numbers for each call. It is nil if there are none.
+	run *graph.Node
 }
 
 // NewRunner returns a runner for m. The options, which may be nil, are those of each Runtime that it makes.
@@ -72,18 +77,33 @@ func NewRunner(m *Model, o *scheduler.Options) (*Runner, error) {
 }
 
 func (r *Runner) newBuild(g *graph.Graph, inputs map[string]*graph.Node) (*build, error) {
-	nodes, err := r.model.Import(g, &Options{Inputs: inputs})
+	b := &build{}
+	rootKey := sync.OnceValue(func() graph.Key {
+		b.run = g.Input(r.model.unusedName("run"), tensor.Int64)
+		return g.Key(0).At(b.run)
+	})
+	nodes, err := r.model.importInto(g, Options{Inputs: inputs}, rootKey)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("onnx: %w", err)
 	}
-	b := &build{runtime: scheduler.New(g, &r.options), inputs: g.Inputs(), outputs: nodes.Outputs}
+	b.runtime, b.outputs = scheduler.New(g, &r.options), nodes.Outputs
+	b.inputs = slices.DeleteFunc(g.Inputs(), func(x *graph.Node) bool { return x == b.run })
 	if b.program, err = b.runtime.Compile(graph.Func{Outputs: b.outputs}); err != nil {
 		return nil, errors.Join(err, b.runtime.Close())
 	}
 	return b, nil
 }
 
+// unusedName returns a name like the given one that none of the model's values has.
+func (m *Model) unusedName(name string) string {
+	for m.readers[name] > 0 || m.weightNamed[name] != nil || slices.ContainsFunc(m.inputs, func(v Value) bool { return v.Name == name }) {
+		name += "_"
+	}
+	return name
+}
+
 // Run returns the model's outputs by name, as new tensors. It borrows the feeds until it returns.
+// Random ops draw new numbers for each call, in the same sequence for every Runner.
 func (r *Runner) Run(ctx context.Context, feeds map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
 	results := map[string]*tensor.Tensor{}
 	err := r.use(feeds, results, func(p *scheduler.Program, args []graph.Arg) error { return p.Run(ctx, args...) })
@@ -170,6 +190,9 @@ func (r *Runner) try(general *build, key [sha256.Size]byte, feeds, results map[s
 	var args []graph.Arg
 	for _, x := range b.inputs {
 		args = append(args, x.From(feeds[x.Name()]))
+	}
+	if b.run != nil {
+		args = append(args, b.run.From(tensor.Scalar(r.runs.Add(1))))
 	}
 	for i, y := range b.outputs {
 		result := new(tensor.Tensor)

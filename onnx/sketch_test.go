@@ -86,6 +86,9 @@ func sketchTensor(name, dtype, dims, values string) *schema.Tensor {
 
 func sketchNode(g *schema.Graph, words []string) *schema.Node {
 	n := &schema.Node{Output: items(words[0]), OpType: &words[2]}
+	if dot := strings.LastIndex(words[2], "."); dot >= 0 {
+		n.Domain, n.OpType = new(words[2][:dot]), new(words[2][dot+1:])
+	}
 	for _, word := range words[3:] {
 		name, value, isAttribute := strings.Cut(word, "=")
 		switch {
@@ -114,7 +117,7 @@ func sketchAttribute(name, value string) *schema.Attribute {
 	switch {
 	case value[0] == '[':
 		return &schema.Attribute{Name: &name, Type: schema.Attribute_INTS.Enum(), Ints: mapped(items(value), parseInt)}
-	case strings.Contains(value, "."):
+	case strings.Contains(value, ".") && value[0] <= '9':
 		return &schema.Attribute{Name: &name, Type: schema.Attribute_FLOAT.Enum(), F: new(parseFloat(value))}
 	case value[0] > '9':
 		return &schema.Attribute{Name: &name, Type: schema.Attribute_STRING.Enum(), S: []byte(value)}

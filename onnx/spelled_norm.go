@@ -31,7 +31,7 @@ func (c *call) respelled(y *graph.Node) *graph.Node {
 
 // revisit returns a call for a node that has been built, and so has the inputs that it needs.
 func (c *call) revisit(n *schema.Node) *call {
-	return &call{importer: c.importer, node: n, site: c.site}
+	return c.callOf(n, c.site)
 }
 
 // inFloat32 builds a node again on widened operands, with x in place of the named one.

@@ -42,11 +42,8 @@ func dtypeOf(number int32) tensor.DType { return dataTypeOf(int(number)).dtype }
 // and takes over the memory of those that are large.
 func decode(t *schema.Tensor, files *externalFiles) (*tensor.Tensor, error) {
 	dtype, dims := dtypeOf(t.GetDataType()), clampedAll(t.Dims)
-	if len(dims) > array.MaxRank {
-		return nil, unsupported("rank %d is over the limit of %d", len(dims), array.MaxRank)
-	}
-	if slices.ContainsFunc(dims, func(n int) bool { return n < 0 }) || !array.Fits(dims, dtype.Size()) {
-		return nil, malformed("the shape %v is negative or overflows", t.Dims)
+	if err := checkDims(dims, dtype); err != nil {
+		return nil, err
 	}
 	const external = 1
 	if t.GetDataLocation() == external {
@@ -78,6 +75,29 @@ func decode(t *schema.Tensor, files *externalFiles) (*tensor.Tensor, error) {
 	default:
 		return fromList[uint8](t.Int32Data, dtype, dims)
 	}
+}
+
+func checkDims(dims []int, dtype tensor.DType) error {
+	if len(dims) > array.MaxRank {
+		return unsupported("rank %d is over the limit of %d", len(dims), array.MaxRank)
+	}
+	if slices.ContainsFunc(dims, func(n int) bool { return n < 0 }) || !array.Fits(dims, dtype.Size()) {
+		return malformed("the shape %v is negative or overflows", dims)
+	}
+	return nil
+}
+
+// decodePacked returns the bytes of a tensor of integers that are narrower than one, as a vector.
+func decodePacked(t *schema.Tensor, packed integerType, files *externalFiles) (*tensor.Tensor, error) {
+	const uint8Number = 2
+	dims, perByte := clampedAll(t.Dims), int64(8/packed.bits)
+	if err := checkDims(dims, tensor.Int32); err != nil { // which leaves room to round up
+		return nil, err
+	}
+	return decode(&schema.Tensor{
+		Dims: []int64{(int64(array.Count(dims)) + perByte - 1) / perByte}, DataType: new(int32(uint8Number)),
+		RawData: t.RawData, Int32Data: t.Int32Data, DataLocation: t.DataLocation, ExternalData: t.ExternalData,
+	}, files)
 }
 
 func newArray(dtype tensor.DType, dims []int) array.Array {

@@ -33,7 +33,9 @@ func inspect(cmd *cobra.Command, path string) error {
 		return err
 	}
 	var text strings.Builder
-	fmt.Fprintln(&text, m.kind)
+	if fmt.Fprintln(&text, m.kind); m.verdict != nil {
+		fmt.Fprintln(&text, printable(m.verdict()))
+	}
 	list := func(heading string, values []value) {
 		if len(values) > 0 {
 			fmt.Fprintf(&text, "\n%s\n", heading)

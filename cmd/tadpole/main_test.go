@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"math"
 	"os"
@@ -29,8 +30,9 @@ func inFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, data := range map[string][]byte{
 		"digits.onnx": digits, "digits": digits, "cut.onnx": digits[:len(digits)/2], "reshape.onnx": reshape, "text": []byte("hello"),
-		"lfs.onnx":    []byte("version https://git-lfs.github.com/spec/v1\n"),
-		"strings.npy": []byte("\x93NUMPY\x01\x00\x35\x00{'descr': '<U1', 'fortran_order': False, 'shape': ()}a\x00\x00\x00"),
+		"lacking.onnx": bytes.ReplaceAll(reshape, []byte("Reshape"), []byte("Upended")),
+		"lfs.onnx":     []byte("version https://git-lfs.github.com/spec/v1\n"),
+		"strings.npy":  []byte("\x93NUMPY\x01\x00\x35\x00{'descr': '<U1', 'fortran_order': False, 'shape': ()}a\x00\x00\x00"),
 	} {
 		check(t, os.WriteFile(name, data, 0o600))
 	}
@@ -102,8 +104,10 @@ func TestOutput(t *testing.T) {
 		{"explain digits.onnx --dim batch=2 --format svg", "<svg", ""},
 		{"explain digits.onnx --dim batch=2 --format html --analyze", "<!doctype html>", ""},
 		{"explain saved.safetensors --dim n=7 --analyze", "float32[7 2]", ""},
-		{"inspect digits.onnx", "opset 20\n\ninputs\n  pixels  float32[batch 8 8]\n\noutputs\n  probabilities  float32[batch 10]\n", ""},
+		{"inspect digits.onnx", "opset 20\ncan run\n\ninputs\n  pixels  float32[batch 8 8]\n\noutputs\n  probabilities  float32[batch 10]\n", ""},
 		{"inspect digits.onnx", "net.2.weight           float32[10 64]\n", ""},
+		{"inspect reshape.onnx", "can be checked only for given inputs", ""},
+		{"inspect lacking.onnx", "cannot run: the model uses Upended\n", ""},
 		{"inspect reshape.onnx", "shape  int64[2] (decides a shape)\n", ""},
 		{"inspect saved.safetensors", "target  float32[2*n]\n\noutputs\n  y        float32[n 2]\n  train.0  float32[]\n\ntensors\n  w ", ""},
 		{"inspect saved.safetensors", `note  "two\nlines"`, ""},

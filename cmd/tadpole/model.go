@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tadpole/tadpole/checkpoint"
+	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/onnx"
 	"github.com/tadpole/tadpole/planner"
 	"github.com/tadpole/tadpole/scheduler"
@@ -25,6 +27,8 @@ type model struct {
 	metadata                 map[string]string
 	// defaults names the inputs that need no feed.
 	defaults []string
+	// verdict, unless nil, says whether the model can run.
+	verdict func() string
 	// open returns a runner for the inputs that will be fed, and the outputs that it leaves out for want of others.
 	open func(fed tensors, o *scheduler.Options) (r runner, skipped []string, err error)
 }
@@ -113,9 +117,26 @@ func fromONNX(m *onnx.Model) *model {
 		outputs:  mapped(m.Outputs(), describe),
 		weights:  weights,
 		defaults: names(weights), // the runner refuses a weight that is no input
+		verdict:  func() string { return verdictOn(m) },
 		open: func(_ tensors, o *scheduler.Options) (runner, []string, error) {
 			r, err := onnx.NewRunner(m, o)
 			return r, nil, err
 		},
 	}
+}
+
+// verdictOn imports a model, which computes nothing, to say whether it can run and what it lacks.
+func verdictOn(m *onnx.Model) string {
+	_, err := m.Import(graph.New(), nil)
+	if err == nil {
+		return "can run"
+	}
+	reason := strings.NewReplacer("onnx: ", "", errors.ErrUnsupported.Error()+": ", "").Replace(err.Error())
+	dynamic := slices.ContainsFunc(m.Inputs(), func(v onnx.Value) bool {
+		return v.Constant || v.Shape == nil || slices.ContainsFunc(v.Shape, func(a onnx.Axis) bool { return a.Name != "" })
+	})
+	if dynamic && (errors.Is(err, onnx.ErrDynamic) || errors.Is(err, graph.ErrShape)) {
+		return "has only known ops, but can be checked only for given inputs: " + reason
+	}
+	return "cannot run: " + reason
 }

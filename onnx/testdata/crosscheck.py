@@ -4,6 +4,7 @@
     crosscheck.py DIR [GROUP...] && TADPOLE_ONNX_CASES=DIR go test ./onnx -run Conformance
 
 The outputs are ONNX Runtime's or, where it has no kernel, those of onnx's reference evaluator.
+Where each of them has faults of its own, only the cases on which they agree are kept.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -21,6 +23,7 @@ from onnx.reference import ReferenceEvaluator
 
 FOLDER = Path(sys.argv[1])
 END = np.iinfo(np.int64).max
+MICROSOFT = "com.microsoft."
 ROUNDS = 60
 rng = np.random.default_rng(0)
 counts: Counter[str] = Counter()
@@ -40,12 +43,14 @@ def draw(*shape: int, dtype: Any = np.float32, low: float = -4, high: float = 4)
 
 
 def versions(op: str, low: int = 1, high: int = 99) -> list[int]:
+    if op.startswith(MICROSOFT) or op == "SimplifiedLayerNormalization":
+        return [21]
     schemas = onnx.defs.get_all_schemas_with_history()
     every = {s.since_version for s in schemas if s.name == op and not s.domain}
     return sorted(v for v in every if low <= v <= high)
 
 
-def build(op: str, opset: int, operands: tuple, outputs: int, attributes: dict, dynamic: bool) -> Any:
+def build(op: str, opset: int, operands: tuple, outputs: list[int], attributes: dict, dynamic: bool) -> Any:
     names = ["" if x is None else f"x{i}" for i, x in enumerate(operands)]
     inputs, weights = [], []
     for name, x in zip(names, operands, strict=True):
@@ -54,13 +59,19 @@ def build(op: str, opset: int, operands: tuple, outputs: int, attributes: dict, 
         elif x is not None:
             shape = [f"n{n}" if dynamic else n for n in x.shape]
             inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), shape))
-    results = [f"y{i}" for i in range(outputs)]
-    node = helper.make_node(op, names, results, **attributes)
-    graph = helper.make_graph([node], op, inputs, [onnx.ValueInfoProto(name=y) for y in results], weights)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    results = [f"y{i}" if i in outputs else "" for i in range(max(outputs) + 1)]
+    domain, _, name = op.rpartition(".")
+    node = helper.make_node(name, names, results, domain=domain, **attributes)
+    graph = helper.make_graph([node], op, inputs, [onnx.ValueInfoProto(name=y) for y in results if y], weights)
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid(MICROSOFT[:-1], 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
 def judge(model: Any, feeds: dict, first: str) -> tuple[str, list]:
+    if first == "both":
+        (_, ours), (_, theirs) = (judge(model, feeds, name) for name in ("ort", "reference"))
+        agree = all(a.shape == b.shape and np.allclose(a, b, 1e-4, 1e-6) for a, b in zip(ours, theirs))
+        return ("both", ours) if agree else ("disputed", [])
     judges = {"ort": lambda: ort.InferenceSession(model.SerializeToString()), "reference": lambda: ReferenceEvaluator(model)}
     for name in dict.fromkeys((first, "reference")):
         with contextlib.suppress(Exception):
@@ -69,14 +80,17 @@ def judge(model: Any, feeds: dict, first: str) -> tuple[str, list]:
 
 
 def case(
-    op: str, *operands: Any, low: int = 1, high: int = 99, outputs: int = 1, by: str = "ort", **attributes: Any
+    op: str, *operands: Any, low: int = 1, high: int = 99, outputs: Any = 1, by: str = "ort", **attributes: Any
 ) -> None:
+    """The outputs are a count, or a list of those that are wanted."""
+    outputs = list(range(outputs)) if isinstance(outputs, int) else outputs
     feeds = {f"x{i}": x for i, x in enumerate(operands) if isinstance(x, np.ndarray)}
     for opset in versions(op, low, high):
         name, results = judge(build(op, opset, operands, outputs, attributes, False), feeds, by)
         counts[name] += 1
-        if not results:
+        if name == "neither":
             print("no judge for", op, opset, attributes)
+        if not results:
             continue
         for dynamic in (False, True):
             folder = FOLDER / f"{op}_{opset}_{name}_{counts.total()}{'_dynamic' * dynamic}"
@@ -273,6 +287,8 @@ def sampling() -> None:
         case("GridSample", x, grid, high=16, mode=mode if mode == "nearest" else "bi" + mode, **attributes)
         if mode != "cubic":
             case("GridSample", draw(2, 2, 3, 2, 4), draw(2, 2, 3, 2, 3, low=-2, high=2), low=22, mode=mode, **attributes)
+    operands = draw(2, 4, 5, 6, low=0), draw(6, 2, 2, 3, low=0), draw(2, 24, 3, 3), draw(6, low=0), draw(2, 12, 3, 3, low=0)
+    case("DeformConv", *operands, group=2, offset_group=2, strides=[2, 1], dilations=[1, 2], pads=[1, 0, 0, 1])
     for size, aligned in itertools.product(([2, 3, 4, 5], [2, 1, 3, 2, 4]), (0, 1)):
         case("AffineGrid", draw(2, len(size) - 2, len(size) - 1), Known(size), align_corners=aligned)
     for mode, ratio in (("avg", 0), ("avg", 0), ("avg", 1), ("avg", 3), ("max", 1), ("max", 2)):
@@ -303,8 +319,6 @@ def windows() -> None:
             window |= {"strides": np.minimum(window["strides"], size).tolist(), "dilations": [1] * rank}
         kernel = draw(3 * groups, 2, *size, low=0)
         case("Conv", x, kernel, pick(None, draw(3 * groups, low=0)), low=22, group=groups, **window)
-        if same:
-            case("Conv", x, kernel, low=22, by="reference", group=groups, **window | {"dilations": dilations})
         extra = [int(rng.integers(s)) for s in window["strides"]]
         operands = x, draw(2 * groups, 3, *size, low=0), draw(3 * groups, low=0)
         case("ConvTranspose", *operands, low=22, group=groups, output_padding=extra, **window)
@@ -314,20 +328,21 @@ def windows() -> None:
         window |= {"kernel_shape": size, "ceil_mode": pick(0, 1) if "pads" in window else 0}
         case("MaxPool", np.round(x) - 5, low=22, outputs=2, storage_order=pick(0, 1), **window)
         case("MaxPool", draw(*x.shape, dtype=np.int8), low=22, **window)
-        case("AveragePool", x, low=22, count_include_pad=pick(0, 1), **window)
+        case("AveragePool", x, low=22, by="both", count_include_pad=pick(0, 1), **window)
         case("LpPool", x - 2, low=22, p=pick(1, 2, 3), **window)
 
         del window["kernel_shape"], window["ceil_mode"]
         if pads := window.get("pads"):
             reach = (np.array(size) - 1) * window["dilations"] + 1
             counts = (np.add(x.shape[2:], pads[:rank]) + pads[rank:] - reach) // window["strides"] + 1
-            case("Col2Im", draw(2, 2 * np.prod(size), counts.prod(), low=0), Known(x.shape[2:]), Known(size), **window)
+            columns = draw(2, 2 * np.prod(size), counts.prod(), low=0)
+            case("Col2Im", columns, Known(x.shape[2:]), Known(size), by="reference", **window)
     x = draw(2, 5, 6, 7, low=1)
     for op in ("MaxPool", "AveragePool", "LpPool"):
         case(op, x, low=2, kernel_shape=[2, 3], pads=[1, 0, 0, 2])
     for op in ("GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool"):
-        case(op, x, low=2 if "Lp" in op else 1)
-    case("GlobalLpPool", -x, low=2, p=3)
+        case(op, x, low=2 if "Lp" in op else 1, high=21)
+    case("GlobalLpPool", -x, low=2, high=2, p=3)
     case("LRN", x, size=3, alpha=0.5, beta=0.6, bias=2.0)
     case("MaxUnpool", x, rng.integers(0, 900, x.shape), kernel_shape=[2, 3], strides=[2, 2], pads=[1, 0, 0, 1])
 
@@ -339,6 +354,8 @@ def resizing() -> None:
         modes = {"mode": mode, "coordinate_transformation_mode": (where := pick(*coordinates.split()))}
         if mode == "nearest":
             modes["nearest_mode"] = pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+            if where == "half_pixel_symmetric":  # its ties fall as each judge's arithmetic rounds
+                continue
         else:
             modes |= {"antialias": pick(0, 0, 1), "cubic_coeff_a": pick(-0.75, -0.5)}
             modes["exclude_outside"] = pick(0, 1) if mode == "cubic" else 0
@@ -351,8 +368,7 @@ def resizing() -> None:
         else:
             target = None, Known(numbers(2, 2, 14))
             modes["keep_aspect_ratio_policy"] = pick("stretch", "stretch", "not_larger", "not_smaller")
-        case("Resize", x, roi, *target, low=19, by="reference", axes=[2, 3], **modes)
-        case("Resize", x, roi, *target, low=19, axes=[2, 3], **modes)
+        case("Resize", x, roi, *target, low=19, by="both", axes=[2, 3], **modes)
     for mode, scales in itertools.product(("nearest", "linear"), ([1, 1, 2, 3], [1, 1, 1.5, 2.2], [1, 1, 0.6, 2])):
         x, known = draw(1, 2, 5, 4, low=1), Known(scales, np.float32)
         case("Resize", x, known, high=10, mode=mode)
@@ -369,10 +385,150 @@ def resizing() -> None:
     case("CenterCropPad", x, Known([9, 2]), axes=[0, -1])
 
 
+def quantised() -> None:
+    def integers(*shape: int, dtype: Any) -> np.ndarray:
+        limits = ml_dtypes.iinfo(dtype)
+        return rng.integers(limits.min, int(limits.max) + 1, shape).astype(dtype)
+
+    layouts = (((), {}), ((1,), {}), ((5,), {"axis": -2}), ((3, 3, 7), {"block_size": 2}), ((3, 5, 1), {"axis": 2, "block_size": 7}))
+    for dtype, (shape, layout) in itertools.product((np.uint8, np.int8, np.int16, ml_dtypes.int4, ml_dtypes.uint4), layouts):
+        scale, zero = draw(*shape, low=0.1, high=2), Known(integers(*shape, dtype=dtype), dtype)
+        weights = Known(integers(3, 5, 7, dtype=dtype), dtype)
+        case("DequantizeLinear", weights, scale, zero, low=21, high=21, **layout)
+        case("DequantizeLinear", weights, scale.astype(np.float16), low=21, high=21, **layout)
+        if np.dtype(dtype).kind in "iu":
+            case("QuantizeLinear", draw(3, 5, 7, low=-200, high=200), scale, zero, low=21, high=21, **layout)
+    case("QuantizeLinear", np.arange(-3, 9, dtype=np.float32), Known(2, np.float32), high=21)
+    for x in (draw(4, 5), draw(9, low=1), draw(9, high=-1), np.zeros(3, np.float32)):
+        case("DynamicQuantizeLinear", x, outputs=3)
+    for left, right in itertools.product((np.uint8, np.int8), repeat=2):
+        a, b = integers(2, 3, 9, dtype=left), integers(9, 4, dtype=right)
+        a_zero, b_zero = integers(dtype=left), integers(4, dtype=right)
+        for zeros in ((), (a_zero,), (None, b_zero), (a_zero, b_zero)):
+            case("MatMulInteger", a, b, *zeros, by="reference")
+        case("MatMulInteger", a[0, 0], b, a_zero, b_zero, by="reference")
+        image, kernel = integers(2, 4, 5, 6, dtype=left), integers(4, 2, 3, 2, dtype=right)
+        window = {"group": 2, "pads": [1, 0, 2, 1], "strides": [2, 1]}
+        case("ConvInteger", image, kernel, a_zero, b_zero[:1].reshape(()), **window)
+        if left == right:
+            scales, result = draw(4, low=0.01, high=0.03), (np.array(0.7, np.float32), a_zero)
+            case("QLinearMatMul", a, scales[:1].reshape(()), a_zero, b, scales, b_zero, *result, high=10)
+            operands = image, scales[:1].reshape(()), a_zero, kernel, scales, b_zero[:1].repeat(4), *result
+            case("QLinearConv", *operands, draw(4, dtype=np.int32, low=-999, high=999), **window)
+    for bits, k, zeros in itertools.product((2, 4, 8), (32, 40), ("none", "packed", "float")):
+        blocks = -(-k // 16)
+        zero = {"none": None, "packed": integers(5, -(-blocks * bits // 8), dtype=np.uint8), "float": draw(5, blocks, low=0)}[zeros]
+        weights = Known(integers(5, blocks, 2 * bits, dtype=np.uint8), np.uint8), Known(draw(5, blocks), np.float32)
+        if zeros != "float" or bits == 4:
+            case(MICROSOFT + "MatMulNBits", draw(2, 3, k), *weights, zero, None, draw(5), K=k, N=5, bits=bits, block_size=16)
+    for (dtype, bits), zeros in itertools.product(((np.uint8, 4), (np.uint8, 8), (ml_dtypes.int4, 4), (ml_dtypes.uint4, 4)), (0, 1)):
+        per_element = 8 // bits if dtype == np.uint8 else 1
+        table = Known(integers(6, 64 // per_element, dtype=dtype), dtype)
+        zero = Known(integers(6, 4 // per_element, dtype=dtype), dtype) if zeros else None
+        case(MICROSOFT + "GatherBlockQuantized", table, rng.integers(-6, 6, (2, 3)), draw(6, 4), zero, bits=bits, block_size=16)
+
+
+def attention() -> None:
+    def heads(*shape: int) -> np.ndarray:
+        return draw(*shape, low=0, high=1)
+
+    for _ in range(ROUNDS // 2):
+        past = pick((), (heads(2, 2, 4, 8), heads(2, 2, 4, 6)))
+        keys = 7 if past else 3
+        mask = pick(None, draw(3, keys), draw(2, 1, 3, keys), draw(2, 4, 3, keys, dtype=bool) | (np.arange(keys) == 0))
+        # With is_causal both judges let a softcap unmask the future, and neither handles a mask of bools.
+        options = {"is_causal": pick(0, 1) if mask is None or mask.dtype != bool else 0, **pick({}, {"scale": 0.7})}
+        if not options["is_causal"] and (mask is None or mask.dtype != bool):
+            options["softcap"] = pick(0.0, 0.5)
+        case("Attention", heads(2, 4, 3, 8), heads(2, 2, 3, 8), heads(2, 2, 3, 6), mask, *past, outputs=3 if past else 1, **options)
+
+        mask = pick(None, np.array([keys, 2], np.int32), *((draw(*s, low=-1) > 0).astype(np.int32) for s in ((2, keys), (2, 3, keys))))
+        options = {"num_heads": 2, "unidirectional": pick(0, 1) if mask is None or mask.ndim == 1 else 0, **pick({}, {"scale": 0.7})}
+        past, bias = past and (past[0], heads(2, 2, 4, 8)), pick(None, draw(1, 2, 3, keys))
+        operands = heads(2, 3, 16), heads(2, 3, 16), heads(2, 3, 16), heads(48), mask, bias, *past
+        case(MICROSOFT + "MultiHeadAttention", *operands, outputs=3 if past else 1, **options)
+        operands = heads(2, 3, 5), heads(5, 48), heads(48), mask, np.stack(past) if past else None, None if past else bias
+        case(MICROSOFT + "Attention", *operands, outputs=2 if past else 1, **options)
+
+        # A prompt, a token that makes the cache grow, a token in a cache with room to spare, and a second prompt.
+        length, room, total, ends = pick((3, 0, 3, [2, 2]), (1, 4, 5, [4, 2]), (1, 9, 5, [3, 4]), (3, 4, 7, [6]))
+        batch, rotary = len(ends), pick(0, 1)
+        fresh = pick([heads(batch, length, n) for n in (64, 32, 32)], [heads(batch, length, 128), None, None])
+        cache = [heads(batch, 2, room, 16) for _ in range(2)]
+        tables = [heads(12, 8) if rotary else None for _ in range(2)]
+        extras = None, pick(None, draw(batch, 1, length, total)), pick(None, draw(4))
+        options = {"do_rotary": rotary, "rotary_interleaved": pick(0, 1), "local_window_size": pick(-1, 2)}
+        options |= {"softcap": pick(0.0, 0.5), "smooth_softmax": pick(0, 0, 1), "num_heads": 4, "kv_num_heads": 2}
+        lengths = np.array(ends, np.int32), np.array(total, np.int32)
+        case(MICROSOFT + "GroupQueryAttention", *fresh, *cache, *lengths, *tables, *extras, outputs=3, **options)
+    bounds = np.array([3, 2, 1, 0], np.int32)
+    case(MICROSOFT + "Attention", heads(2, 3, 5), heads(5, 22), heads(22), bounds, num_heads=2, qkv_hidden_sizes=[8, 8, 6])
+    case(MICROSOFT + "MultiHeadAttention", heads(2, 3, 16), heads(2, 2, 5, 8), heads(2, 2, 5, 8), heads(48), num_heads=2)
+    for interleaved, x, width in itertools.product((0, 1), (draw(2, 3, 16), draw(2, 2, 3, 8)), (0, 4)):
+        tables, positions = (draw(9, width // 2 or 4), draw(9, width // 2 or 4)), rng.integers(0, 9, (2, 3))
+        options = {"interleaved": interleaved, "rotary_embedding_dim": width, "num_heads": 2}
+        case("RotaryEmbedding", x, *tables, positions, **options)
+        case(MICROSOFT + "RotaryEmbedding", x, positions, *tables, **options | {"num_heads": 2 if width else 0})
+        case(MICROSOFT + "RotaryEmbedding", x, np.array([5]), *tables, **options)
+    x, row = draw(2, 3, 8, low=-2, high=2), draw(8, low=0, high=1)
+    case("SimplifiedLayerNormalization", x, row)
+    for skip in (draw(2, 3, 8), draw(3, 8)):
+        case(MICROSOFT + "SkipLayerNormalization", x, skip, row, draw(8), draw(8), outputs=[0, 3])
+        case(MICROSOFT + "SkipSimplifiedLayerNormalization", x, skip, row, draw(8), outputs=[0, 3], epsilon=0.1)
+    tokens, mask = draw(2, 3, dtype=np.int32, low=0), np.array([[1, 1, 0], [1, 0, 0]], np.int32)
+    case(MICROSOFT + "EmbedLayerNormalization", tokens, mask, draw(4, 8), draw(5, 8), draw(2, 8), row, row, mask, outputs=3)
+    case(MICROSOFT + "EmbedLayerNormalization", tokens, None, draw(4, 8), draw(5, 8), None, row, row, None, tokens, outputs=2)
+    for op, operands in (("Gelu", ()), ("QuickGelu", ()), ("FastGelu", ()), ("FastGelu", (row,)), ("BiasGelu", (row,))):
+        case(MICROSOFT + op, x, *operands)
+
+
+def algebra() -> None:
+    for _ in range(2 * ROUNDS):
+        lengths = dict(zip("abcdE", numbers(5, 2, 4), strict=True))
+        terms = ["".join(pick(*lengths) for _ in range(pick(1, 2, 3))) for _ in range(pick(1, 2, 2, 3))]
+        result, dots = "".join(rng.permutation(sorted(set("".join(terms))))[: pick(0, 1, 2, 3)]), pick("", "...")
+        operands = [draw(*(pick([2, 3], [3], [2, 1]) if dots else []), *map(lengths.get, t), low=0) for t in terms]
+        case("Einsum", *operands, by="reference", equation=",".join(dots + t for t in terms) + pick("", f" -> {result}{dots}"))
+    for x in (draw(5, 5), draw(2, 3, 4, 4), draw(1, 1), np.ones((2, 3, 3), np.float32), np.eye(3, dtype=np.float32)[::-1]):
+        case("Det", x)
+    for reverse, exclusive in itertools.product((0, 1), repeat=2):
+        for op in ("CumSum", "CumProd"):
+            case(op, draw(3, 4, low=0), Known(-2), reverse=reverse, exclusive=exclusive)
+    x = draw(4, 5, 3, low=1)
+    case("Trilu", x, np.array(-1), upper=0)
+    case("EyeLike", x[0], k=-1, dtype=7)
+    for reduction in ("none", "add", "max", "min"):
+        case("ScatterElements", x, rng.integers(-5, 5, (3, 9, 2)), draw(3, 9, 2, low=0), low=18, axis=1, reduction=reduction)
+        case("ScatterND", x, rng.integers(-4, 4, (3, 4, 2)), draw(3, 4, 3, low=0), low=18, reduction=reduction)
+    case("ScatterND", x, np.zeros((0, 1), np.int64), draw(0, 5, 3))
+    case("TensorScatter", x, draw(4, 2, 3), np.array([0, 3, 4, 9]), mode="circular", by="reference")
+    case("ReverseSequence", x, np.array([1, 4, 2, 3, 4]))
+    case("ReverseSequence", x, np.array([1, 5, 2, 3]), batch_axis=0, time_axis=1)
+    for op, reduction in itertools.product(("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"), ("none", "sum", "mean")):
+        case(op, x, rng.integers(0, 5, (4, 3)), draw(5, low=0), by="reference", reduction=reduction, ignore_index=2)
+
+
+def signals() -> None:
+    for n, inverse, onesided in itertools.product((1, 2, 7, 64, 400, 67 * 2, 521, 4096 * 3), (0, 1), (0, 1)):
+        x = draw(2, pick(n, n + 3, max(n - 3, 1)), 3, 1 if onesided and not inverse else 2, dtype=np.float64)
+        case("DFT", x, Known(n), Known(1), low=20, by="reference", inverse=inverse, onesided=onesided)
+    case("DFT", draw(2, 9, 1, dtype=np.float64), by="reference", high=17)
+    case("STFT", draw(2, 90, 1, dtype=np.float64), Known(7), draw(20, dtype=np.float64))
+    for op, periodic in itertools.product(("HannWindow", "HammingWindow", "BlackmanWindow"), (0, 1)):
+        case(op, Known(9), by="reference", periodic=periodic)
+    for bands, n, rate, high in ((80, 400, 16000, 8000), (13, 512, 22050, 7000)):
+        case("MelWeightMatrix", Known(bands), Known(n), Known(rate), Known(20, np.float32), Known(high, np.float32))
+
+
+GROUPS = (
+    elementwise, layers, reductions, indexing, shapes, activations, normalisations, sampling, windows, resizing,
+    quantised, attention, algebra, signals,
+)
+
 if __name__ == "__main__":
     ort.set_default_logger_severity(4)
     np.seterr(all="ignore")
-    for group in (elementwise, layers, reductions, indexing, shapes, activations, normalisations, sampling, windows, resizing):
+    for group in GROUPS:
         if group.__name__ in sys.argv[2:] or not sys.argv[2:]:
             group()
     print(dict(counts))

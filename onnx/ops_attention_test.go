@@ -1,0 +1,33 @@
+package onnx
+
+// The queries o are zeros, so each result is the mean of the values that its masks allow.
+const (
+	heads = square + "o = Mul s 0.; "
+	// merged holds two tokens of one head as [batch, length, width], and cache has room for three.
+	merged = heads + "m = Reshape s [1,2,2]; z = Mul m 0.; weight cache FLOAT 1,1,3,2 7,8,9,9,9,9; "
+	angles = "weight cos FLOAT 2,1 1,0; weight sin FLOAT 2,1 0,1; "
+)
+
+var attentionCases = []opCase{
+	{23, heads + "y = Attention o s s is_causal=1 softcap=1.", "float32[1 1 2 2] [[[[1 2] [2 3]]]]"},
+	{23, heads + "y = Attention o s s [-10000.,0.] softcap=1.", "float32[1 1 2 2] [[[[3 4] [3 4]]]]"},
+	{24, heads + "weight on BOOL 1 1; y = Attention o s s on", "float32[1 1 2 2] [[[[1 2] [1 2]]]]"},
+	{24, heads + "y = Attention o s s _ _ _ [1]", "float32[1 1 2 2] [[[[1 2] [1 2]]]]"},
+	{23, heads + "y,k,v,scores = Attention s s s [0.,-10000.] scale=2.",
+		"float32[1 1 2 2] [[[[1 2] [1 2]]]]; float32[1 1 2 2] [[[[1 2] [3 4]]]]; float32[1 1 2 2] [[[[1 2] [3 4]]]]; float32[1 1 2 2] [[[[10 22] [22 50]]]]"},
+	{23, merged + "q = Concat z z axis=2; y = Attention q m m q_num_heads=4 kv_num_heads=2", "float32[1 2 4] [[[2 2 3 3] [2 2 3 3]]]"},
+	{23, square + angles + "weight at INT64 1,2 0,1; y = RotaryEmbedding s cos sin at", "float32[1 1 2 2] [[[[1 2] [-4 3]]]]"},
+	{23, angles + "r = Reshape x [1,2,3]; weight at INT64 1,2 1,0; y = RotaryEmbedding r cos sin at num_heads=1 rotary_embedding_dim=2 interleaved=1",
+		"float32[1 2 3] [[[-2 1 3] [4 5 6]]]"},
+	{21, merged + angles + "y = com.microsoft.RotaryEmbedding m [0] cos sin", "float32[1 2 2] [[[1 2] [-4 3]]]"},
+	{21, merged + "y = com.microsoft.MultiHeadAttention z m m [0.,0.,0.,0.,1.,2.] [1] num_heads=2", "float32[1 2 2] [[[2 4] [2 4]]]"},
+	{21, merged + "weight w FLOAT 2,3 0,0,1,0,0,1; y = com.microsoft.Attention m w [0.,0.,1.] num_heads=1 unidirectional=1", "float32[1 2 1] [[[4] [6]]]"},
+	{21, merged + "y,k,v = com.microsoft.GroupQueryAttention z z m cache cache [2] 3 num_heads=1 kv_num_heads=1 local_window_size=2",
+		"float32[1 2 2] [[[4 5] [2 3]]]; float32[1 1 3 2] [[[[7 8] [0 0] [0 0]]]]; float32[1 1 3 2] [[[[7 8] [1 2] [3 4]]]]"},
+	{21, "y = SimplifiedLayerNormalization [-2.,2.] [1.,3.] epsilon=0.", "float32[2] [-1 3]"},
+	{21, "y = com.microsoft.SkipLayerNormalization [1.,2.] [0.,1.] [2.,3.] [1.,1.] [0.,2.]", "float32[2] [-1 4]"},
+	{21, "y = com.microsoft.SkipSimplifiedLayerNormalization [1.,2.] [1.,-4.] [2.,3.]", "float32[2] [2 -3]"},
+	{21, "weight i INT32 1,2 1,0; weight e FLOAT 2,2 0,1,5,0; y,n = com.microsoft.EmbedLayerNormalization i _ e e _ [1.,2.] [0.,1.] i",
+		"float32[1 2 2] [[[1 -1] [1 -1]]]; int32[1] [1]"},
+	{21, "y = com.microsoft.BiasGelu [1.,20.] [-1.,1.]", "float32[2] [0 21]"},
+}
