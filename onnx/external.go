@@ -2,10 +2,14 @@ package onnx
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
+	"unsafe"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/ir"
@@ -20,6 +24,16 @@ type externalFiles struct {
 	// it keeps a small file from standing for many large tensors.
 	loaded  map[extent]array.Array
 	claimed map[string]int64
+	// found saves following a location's links again for each of its tensors.
+	found map[string]dataFile
+	// reads fills the tensors. Wait for it before looking at their elements.
+	reads *errgroup.Group
+}
+
+// A dataFile is a regular file within a folder that may hold external data.
+type dataFile struct {
+	folder, name string
+	size         int64
 }
 
 type extent struct {
@@ -38,7 +52,7 @@ func (f *externalFiles) read(entries []*schema.Entry, dtype tensor.DType, dims [
 		return nil, unsupported("external data needs the model's folder; use Load")
 	}
 	if f.loaded == nil {
-		f.loaded, f.claimed = map[extent]array.Array{}, map[string]int64{}
+		f.loaded, f.claimed, f.found = map[extent]array.Array{}, map[string]int64{}, map[string]dataFile{}
 	}
 	if _, known := f.loaded[e]; !known {
 		if f.loaded[e], err = f.load(e); err != nil {
@@ -106,30 +120,50 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(working + string(filepath.Separator) + path)
 }
 
-func (f *externalFiles) load(e extent) (array.Array, error) {
-	folder, name, err := f.resolve(e.location)
-	if err != nil {
-		return array.Array{}, err
+func (f *externalFiles) find(location string) (dataFile, error) {
+	if known, isKnown := f.found[location]; isKnown {
+		return known, nil
 	}
-	path := filepath.Join(folder, name)
-	info, err := os.Stat(path) // opening a pipe would block
+	folder, name, err := f.resolve(location)
+	if err != nil {
+		return dataFile{}, err
+	}
+	info, err := os.Stat(filepath.Join(folder, name)) // opening a pipe would block
+	switch {
+	case err != nil:
+		return dataFile{}, err
+	case !info.Mode().IsRegular():
+		return dataFile{}, malformed("it is not a regular file")
+	}
+	f.found[location] = dataFile{folder, name, info.Size()}
+	return f.found[location], nil
+}
+
+func (f *externalFiles) load(e extent) (array.Array, error) {
+	data, err := f.find(e.location)
+	path := filepath.Join(data.folder, data.name)
 	switch {
 	case err != nil:
 		return array.Array{}, err
-	case !info.Mode().IsRegular():
-		return array.Array{}, malformed("it is not a regular file")
-	case e.bytes() > info.Size()-e.offset:
-		return array.Array{}, malformed("it has %d bytes, too few for %d at offset %d", info.Size(), e.bytes(), e.offset)
-	case e.bytes() > info.Size()-f.claimed[path]:
-		return array.Array{}, malformed("its tensors overlap: they claim more than its %d bytes", info.Size())
+	case e.bytes() > data.size-e.offset:
+		return array.Array{}, malformed("it has %d bytes, too few for %d at offset %d", data.size, e.bytes(), e.offset)
+	case e.bytes() > data.size-f.claimed[path]:
+		return array.Array{}, malformed("its tensors overlap: they claim more than its %d bytes", data.size)
 	}
 	f.claimed[path] += e.bytes()
-	file, err := os.OpenInRoot(folder, name) // in case a link has appeared since
+	file, err := os.OpenInRoot(data.folder, data.name) // in case a link has appeared since
 	if err != nil {
 		return array.Array{}, err
 	}
-	a := newArray(e.dtype, []int{e.count})
-	_, err = file.ReadAt(a.Bytes(), e.offset)
-	fromLittleEndian(a)
-	return a, cmp.Or(err, file.Close())
+	a := array.Array{Type: uint8(e.dtype), Width: e.dtype.Size(), Layout: array.RowMajor([]int{e.count})}
+	a.Data = unsafe.Pointer(unsafe.SliceData(array.Allocate(context.Background(), int(e.bytes()))))
+	f.reads.Go(func() error {
+		_, err := file.ReadAt(a.Bytes(), e.offset)
+		if err = cmp.Or(err, file.Close()); err != nil {
+			return fmt.Errorf("external data %q: %w", e.location, err)
+		}
+		fromLittleEndian(a)
+		return nil
+	})
+	return a, nil
 }

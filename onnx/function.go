@@ -115,7 +115,8 @@ func (in *inliner) body(call *schema.Node, function *schema.Function) []*schema.
 
 func (in *inliner) count(items, text int) {
 	if in.copied, in.text = in.copied+items, in.text+text; in.copied > maxInlined || in.text > maxInlinedText {
-		in.err = cmp.Or(in.err, unsupported("its functions expand to over %d nodes and names, or %d bytes of names", maxInlined, maxInlinedText))
+		const message = "its functions expand to over %d nodes and names, or %d bytes of names"
+		in.err = cmp.Or(in.err, unsupported(message, maxInlined, maxInlinedText))
 	}
 }
 

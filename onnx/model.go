@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -80,14 +79,14 @@ func Parse(data []byte) (*Model, error) {
 }
 
 // parse reads size bytes from source. The path is empty for a model that has no file.
-func parse(source io.Reader, size int, path string) (*Model, error) {
+func parse(source io.ReaderAt, size int, path string) (*Model, error) {
 	const lfsStart = "version https://git-lfs"
-	r := wireReader{Reader: bufio.NewReaderSize(source, 4*largeField)}
+	r := newWireReader(source, size)
 	if start, _ := r.Peek(len(lfsStart)); string(start) == lfsStart {
 		return nil, malformed("it is a Git LFS pointer; fetch the file with git lfs pull")
 	}
 	var file schema.Model
-	if err := r.readMessage(file.ProtoReflect(), size, 0); err != nil {
+	if err := cmp.Or(r.readMessage(file.ProtoReflect(), size, 0), r.reads.Wait()); err != nil {
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 			return nil, err
 		}
@@ -162,10 +161,12 @@ func (m *Model) readTensors(g *schema.Graph, path string) (err error) {
 			stored = append(stored, a.T, a.SparseTensor.GetValues(), a.SparseTensor.GetIndices())
 		}
 	}
-	files := externalFiles{model: path}
+	files := externalFiles{model: path, reads: newReads()}
+	defer func() { err = cmp.Or(err, files.reads.Wait()) }()
 	for _, t := range stored {
 		switch packed := packedTypeOf(t); {
 		case t == nil || m.tensors[t] != nil: // each call of a function shares its tensors
+			continue
 		case packed.bits != 0:
 			m.tensors[t], err = decodePacked(t, packed, &files)
 		case dtypeOf(t.GetDataType()) != 0:
@@ -174,9 +175,7 @@ func (m *Model) readTensors(g *schema.Graph, path string) (err error) {
 		if err != nil {
 			return fmt.Errorf("tensor %q: %w", t.GetName(), err)
 		}
-		if t != nil {
-			t.RawData, t.FloatData, t.DoubleData, t.Int32Data, t.Int64Data, t.Uint64Data = nil, nil, nil, nil, nil, nil
-		}
+		t.RawData, t.FloatData, t.DoubleData, t.Int32Data, t.Int64Data, t.Uint64Data = nil, nil, nil, nil, nil, nil
 	}
 	return nil
 }

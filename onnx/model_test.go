@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -69,6 +68,20 @@ func outcome(t *testing.T, m *Model, err error) string {
 		return err.Error()
 	}
 	return must(runOnce(t, m, nil))(t)
+}
+
+// Large weights are read apart from the rest of the file, and at the same time.
+func TestLargeWeightsKeepTheirElements(t *testing.T) {
+	file, want := sketch(18, "y = Concat a b c axis=0"), []byte{}
+	for i, name := range []string{"a", "b", "c"} {
+		data := mapped(span(0, largeField<<(3*i)+i), func(n int) byte { return byte(n % (251 - i)) })
+		weight := &schema.Tensor{Name: &name, DataType: typeNumber("UINT8"), Dims: []int64{int64(len(data))}, RawData: data}
+		file.Graph.Initializer, want = append(file.Graph.Initializer, weight), append(want, data...)
+	}
+	got := must(newRunner(t, must(Parse(encode(t, file)))(t)).Run(t.Context(), nil))(t)["y"]
+	if !bytes.Equal(elements[byte](got), want) {
+		t.Error("the elements differ")
+	}
 }
 
 func TestEveryCutIsRefused(t *testing.T) {
@@ -224,8 +237,8 @@ func FuzzWire(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/mlp_digits/model.onnx"))(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got, want schema.Model
-		r := wireReader{Reader: bufio.NewReader(bytes.NewReader(data))}
-		err := r.readMessage(got.ProtoReflect(), len(data), 0)
+		r := newWireReader(bytes.NewReader(data), len(data))
+		err := errors.Join(r.readMessage(got.ProtoReflect(), len(data), 0), r.reads.Wait())
 		wantErr := proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, &want)
 		// ONNX has no groups, and the streaming decoder refuses one of any length.
 		mayHaveGroup := slices.ContainsFunc(data, func(b byte) bool { return b&7 == 3 })

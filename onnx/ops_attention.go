@@ -13,7 +13,8 @@ import (
 const maskingBias = -10000
 
 func standardAttention(c *call) []*graph.Node {
-	a := attention{q: c.typedInput(0, ir.Floats), k: c.input(1), v: c.input(2), scale: c.float("scale", 0), softcap: c.float("softcap", 0)}
+	a := attention{q: c.typedInput(0, ir.Floats), k: c.input(1), v: c.input(2)}
+	a.scale, a.softcap = c.float("scale", 0), c.float("softcap", 0)
 	dtype, merged := a.q.DType(), a.q.Rank() == 3
 	if c.ignore("q_num_heads", "kv_num_heads"); merged {
 		keyHeads := c.positive("kv_num_heads")
@@ -39,7 +40,8 @@ func standardAttention(c *call) []*graph.Node {
 	if merged {
 		s.result = mergeHeads(s.result)
 	}
-	return []*graph.Node{s.result.Cast(dtype), presentKeys, presentValues, []*graph.Node{s.scores, s.biased, s.capped, s.weights}[stage].Cast(dtype)}
+	stages := []*graph.Node{s.scores, s.biased, s.capped, s.weights}
+	return []*graph.Node{s.result.Cast(dtype), presentKeys, presentValues, stages[stage].Cast(dtype)}
 }
 
 // applyMask applies Attention's mask, of bools or of biases. One that is too short masks the other keys out.
@@ -67,7 +69,8 @@ func (c *call) applyMask(a *attention, mask *graph.Node) {
 func (c *call) rotary(cos, sin *graph.Node) *graph.Node {
 	x, heads, width := c.typedInput(0, ir.Floats), c.integer("num_heads", 0), c.integer("rotary_embedding_dim", 0)
 	c.require(heads >= 0 && width >= 0 && width%2 == 0, "num_heads is %d and rotary_embedding_dim is %d", heads, width)
-	c.require(c.sound(cos).Rank() == 3 && c.sound(sin).Rank() == 3, "the tables %v and %v do not suit the positions", cos.Shape(), sin.Shape())
+	c.require(c.sound(cos).Rank() == 3 && c.sound(sin).Rank() == 3,
+		"the tables %v and %v do not suit the positions", cos.Shape(), sin.Shape())
 	merged := x.Rank() == 3
 	switch {
 	case merged && heads > 0:
@@ -114,8 +117,8 @@ func (c *call) maskPadding(a *attention, i int) {
 	mask, batch, keys := c.typedInput(i, ir.Integers).Cast(tensor.Int64), a.q.Dim(0), c.g.Iota(a.k.Dim(2))
 	switch {
 	case mask.Rank() == 1 && is(mask.Dim(0).Sub(batch.Mul(2)), 0):
-		bounds := mask.Reshape(2, batch, 1, 1)
-		mask = keys.Less(withRank(bounds.Slice(0, 0, 1).Squeeze(0), 4)).And(keys.GreaterEqual(withRank(bounds.Slice(0, 1, 2).Squeeze(0), 4)))
+		bounds := mask.Reshape(batch.Mul(2), 1, 1, 1)
+		mask = keys.Less(bounds.Slice(0, 0, batch)).And(keys.GreaterEqual(bounds.Slice(0, batch, batch.Mul(2))))
 	case mask.Rank() == 1:
 		mask = keys.Less(mask.Reshape(batch, 1, 1, 1))
 	case mask.Rank() == 2:
@@ -184,7 +187,8 @@ func microsoftAttention(c *call) []*graph.Node {
 		width = fixed(sizes[0])
 	}
 	q, k, v := thirds(all, width, width)
-	a := attention{q: c.splitHeads(q, heads), k: c.splitHeads(k, heads), v: c.splitHeads(v, heads), scale: c.float("scale", 0), bias: c.optional(5)}
+	a := attention{q: c.splitHeads(q, heads), k: c.splitHeads(k, heads), v: c.splitHeads(v, heads)}
+	a.scale, a.bias = c.float("scale", 0), c.optional(5)
 	past := c.g.Int(0)
 	if c.has(4) {
 		past = c.appendTo(&a, c.sound(c.input(4).Slice(0, 0, 1).Squeeze(0)), c.input(4).Slice(0, 1, 2).Squeeze(0))
@@ -204,7 +208,8 @@ func groupQueryAttention(c *call) []*graph.Node {
 	if c.integer("qk_output", 0) != 0 {
 		c.check(unsupported("it has qk_output"))
 	}
-	q, k, v, heads, keyHeads := c.typedInput(0, ir.Floats), c.optional(1), c.optional(2), c.positive("num_heads"), c.positive("kv_num_heads")
+	q, k, v := c.typedInput(0, ir.Floats), c.optional(1), c.optional(2)
+	heads, keyHeads := c.positive("num_heads"), c.positive("kv_num_heads")
 	if c.require(k == nil == (v == nil) && c.has(3) == c.has(4), "it takes keys and values together"); k == nil {
 		width := q.Dim(-1).FloorDiv(fixed(keyHeads).Mul(2).Add(heads))
 		q, k, v = thirds(q, width.Mul(heads), width.Mul(keyHeads))

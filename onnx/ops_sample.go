@@ -72,7 +72,8 @@ func gridSample(c *call) *graph.Node {
 	count := []int{2, 1, 4, 2, 4}[slices.Index(modes, c.choice("mode", modes...))]
 	padding, aligned := c.choice("padding_mode", "zeros", "border", "reflection"), c.flag("align_corners")
 	rank := x.Rank() - 2
-	c.require(grid.Rank() == x.Rank() && c.static(grid.Dim(-1)) == rank, "the grid %v does not suit the input %v", grid.Shape(), x.Shape())
+	c.require(grid.Rank() == x.Rank() && c.static(grid.Dim(-1)) == rank,
+		"the grid %v does not suit the input %v", grid.Shape(), x.Shape())
 
 	outer, points := grid.Shape()[:rank+1], product(grid.Shape()[1:rank+1])
 	coordinates := widened(grid).Reshape(x.Dim(0), points, rank)

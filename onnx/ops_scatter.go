@@ -123,7 +123,8 @@ func tensorScatter(c *call) *graph.Node {
 
 func reverseSequence(c *call) *graph.Node {
 	x, batch, time := c.input(0), c.integer("batch_axis", 1), c.integer("time_axis", 0)
-	c.require(x.Rank() >= 2 && (batch == 0 || batch == 1) && time == 1-batch, "batch_axis and time_axis must be the first two of %v", x.Shape())
+	c.require(x.Rank() >= 2 && (batch == 0 || batch == 1) && time == 1-batch,
+		"batch_axis and time_axis must be the first two of %v", x.Shape())
 	order := append([]int{batch, time}, span(2, x.Rank())...)
 	lengths := c.g.Iota(x.Dim(time).Add(1)).Take(c.shaped(c.input(1), x.Dim(batch)), 0).Unsqueeze(1)
 	positions := c.g.Iota(x.Dim(time))

@@ -96,7 +96,8 @@ func (r *Runner) newBuild(g *graph.Graph, inputs map[string]*graph.Node) (*build
 
 // unusedName returns a name like the given one that none of the model's values has.
 func (m *Model) unusedName(name string) string {
-	for m.readers[name] > 0 || m.weightNamed[name] != nil || slices.ContainsFunc(m.inputs, func(v Value) bool { return v.Name == name }) {
+	isInput := func(v Value) bool { return v.Name == name }
+	for m.readers[name] > 0 || m.weightNamed[name] != nil || slices.ContainsFunc(m.inputs, isInput) {
 		name += "_"
 	}
 	return name

@@ -23,7 +23,9 @@ func (m *Model) Trainable() []string {
 		}
 	}
 	takesParameters := func(op string) bool {
-		return slices.Contains([]string{"Add", "Gemm", "MatMul", "PRelu", "BatchNormalization", "InstanceNormalization", "Conv", "ConvTranspose"}, op)
+		return slices.Contains([]string{
+			"Add", "Gemm", "MatMul", "PRelu", "BatchNormalization", "InstanceNormalization", "Conv", "ConvTranspose",
+		}, op)
 	}
 	var names []string
 	for _, w := range m.weights {

@@ -2,27 +2,58 @@ package onnx
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
-	"github.com/tadpole/tadpole/tensor"
 )
 
 // largeField is the size in bytes from which a field is not handed to protobuf whole.
 const largeField = 4096
 
-// A wireReader decodes protobuf from a stream, and reads each large raw_data straight into the memory that its
+// A wireReader decodes protobuf from a file, and reads each large raw_data straight into the memory that its
 // tensor will keep. proto.Unmarshal would need the whole file in memory, and would copy the weights out of it.
 type wireReader struct {
 	*bufio.Reader
-	field []byte
+	source *io.SectionReader
+	field  []byte
+	// reads fills the large fields while the decoding goes on. Wait for it before looking at them.
+	reads *errgroup.Group
+}
+
+func newWireReader(source io.ReaderAt, size int) *wireReader {
+	section := io.NewSectionReader(source, 0, int64(size))
+	return &wireReader{Reader: bufio.NewReaderSize(section, 4*largeField), source: section, reads: newReads()}
+}
+
+// newReads returns a group for reading weights. Most of that time goes on page faults, which cores can share.
+func newReads() *errgroup.Group {
+	reads := new(errgroup.Group)
+	reads.SetLimit(runtime.GOMAXPROCS(0))
+	return reads
+}
+
+// readLater skips so many bytes, and returns the memory that they are being read into.
+func (r *wireReader) readLater(size int) []byte {
+	offset, _ := r.source.Seek(-int64(r.Buffered()), io.SeekCurrent) // a section fails to seek only before its start
+	_, _ = r.source.Seek(int64(size), io.SeekCurrent)
+	r.Reset(r.source)
+	data := array.Allocate(context.Background(), size)
+	r.reads.Go(func() error {
+		_, err := io.ReadFull(io.NewSectionReader(r.source, offset, int64(size)), data)
+		return err
+	})
+	return data
 }
 
 // readMessage fills a message from the next size bytes.
@@ -46,9 +77,7 @@ func (r *wireReader) readMessage(m protoreflect.Message, size, depth int) error 
 			err = r.readMessage(childOf(m, field), payload, depth+1)
 		case large && isTensor && field.Name() == "raw_data":
 			_, _ = r.Discard(header)
-			bytes := newArray(tensor.Uint8, []int{payload})
-			stored.RawData = bytes.Bytes()
-			_, err = io.ReadFull(r, stored.RawData)
+			stored.RawData = r.readLater(payload)
 		default:
 			err = r.mergeField(m, header+payload)
 		}
