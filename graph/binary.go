@@ -95,7 +95,13 @@ func (x *Node) DivOrZero(y *Node) *Node {
 // It is NaN if any of the three is.
 func (x *Node) Clip(low, high *Node) *Node {
 	raised := x.Less(low).Or(low.IsNaN()).Where(low, x)
-	return raised.Greater(high).Or(high.IsNaN()).Where(high, raised)
+	y := raised.Greater(high).Or(high.IsNaN()).Where(high, raised)
+	if y.Err() != nil || y.untyped() || raised.untyped() {
+		return y
+	}
+	// The operands of the two Wheres are x and its bounds, now with a dtype.
+	first, second := raised.record().Args, y.record().Args
+	return y.standingFor(&ir.Composite{Name: "Clip", Operands: []*ir.Node{first[2], first[1], second[1]}})
 }
 
 // AbsMinimum returns the operand of lesser magnitude, with its sign: y on a tie, and NaN if either is.

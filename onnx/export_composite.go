@@ -15,6 +15,7 @@ var exportedComposites = map[string]func(*ir.Composite) exportRule{
 	"Softplus":      activationRule("Softplus"),
 	"Gelu":          activationRule("Gelu"),
 	"GeluTanh":      activationRule("Gelu", textAttribute("approximate", "tanh")),
+	"Clip":          clipRule,
 	"Softmax":       softmaxRule,
 	"LogSoftmax":    softmaxRule,
 	"LayerNorm":     layerNormRule,
@@ -57,6 +58,13 @@ func activationRule(opType string, attributes ...*schema.Attribute) func(*ir.Com
 		}
 		return oneOp(opType, attributes...)
 	}
+}
+
+func clipRule(c *ir.Composite) exportRule {
+	if !onShortFloats(c) || len(c.Operands) != 3 || len(c.Operands[1].Shape)+len(c.Operands[2].Shape) > 0 {
+		return nil
+	}
+	return oneOp("Clip")
 }
 
 func softmaxRule(c *ir.Composite) exportRule {
