@@ -41,7 +41,7 @@ func TestBadGraphsAreRefused(t *testing.T) {
 		kind         error
 		text         string
 	}{
-		{`{"op":"Conv","args":[0]}`, "", ErrVersion, `node 2: the file needs a newer Tadpole: the op "Conv"`},
+		{`{"op":"Unheard","args":[0]}`, "", ErrVersion, `node 2: the file needs a newer Tadpole: the op "Unheard"`},
 		{`{"op":"Host","args":[0]}`, "", ErrVersion, `"Host"`},
 		{`{"op":"Take","args":[0,0],"axis":0,"clamp":true}`, "", ErrVersion, `"clamp"`},
 		{`{"op":"Neg","args":[0],"axes":[0]}`, "", ErrVersion, `"axes"`},
