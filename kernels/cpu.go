@@ -25,6 +25,18 @@ func Emitters() []cpujob.Emitter {
 	return append(emitters, cpujob.Portable)
 }
 
+// Target returns what the planner needs to know of an emitter. It serves backends/cpu.
+func Target(emitter cpujob.Emitter) plan.Target {
+	if emitter != cpujob.Portable { // which must not wake the code generators
+		for _, isa := range simd.Available() {
+			if emitter == cpujob.Fastest || emitter == cpujob.Emitter(isa.Name()) {
+				return plan.CPU(isa.Lanes(), vector.PanelVectors(isa))
+			}
+		}
+	}
+	return plan.CPU(1, 0)
+}
+
 // CPU compiles a step that is no host call. What the emitter cannot do falls to the portable one, and the
 // job's placement says why. It serves backends/cpu, and any goroutines may call it at once.
 func CPU(step *plan.Step, emitter cpujob.Emitter) *cpujob.Job {

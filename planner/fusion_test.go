@@ -151,7 +151,7 @@ func TestPlansForAGPUKeepTheRules(t *testing.T) {
 	for _, c := range pinned {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSketch()
-			s.request.Target.GPU = true
+			s.request.Target = plan.GPU()
 			s.plan(t, c.build(s)...)
 		})
 	}

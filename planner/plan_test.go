@@ -21,7 +21,9 @@ type sketch struct {
 	names   int
 }
 
-func newSketch() *sketch { return &sketch{Graph: graph.New()} }
+func newSketch() *sketch {
+	return &sketch{Graph: graph.New(), request: plan.Request{Target: plan.CPU(16, 4)}}
+}
 
 func (s *sketch) newName() string {
 	s.names++
@@ -59,11 +61,10 @@ func (s *sketch) plan(t testing.TB, outputs ...*graph.Node) (*plan.Plan, *planne
 	if err := s.request.Func.Check(box.Open((*box.Box[ir.Graph])(s.Graph))); err != nil {
 		t.Fatal(err)
 	}
-	public, err := planner.Make(t.Context(), &s.request)
+	public, err := planner.MakeVerified(t.Context(), &s.request)
 	if err != nil {
 		t.Fatal(err)
 	}
 	p := box.Open((*box.Box[plan.Plan])(public))
-	verify(t, p)
 	return p, public
 }

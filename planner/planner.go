@@ -2,24 +2,34 @@
 //
 // Programs get a [Plan] from scheduler.Program.Plan, and print it or marshal it to see what will run and why.
 //
-// Planning takes five passes, each about linear in the graph:
+// Planning takes six passes, each about linear in the graph. [Plan.WritePasses] shows what each one makes.
 //
-//	lower      nodes become terms with known shapes; equal terms merge and long reductions split
-//	fold       terms that need no feed or variable move to a plan that runs once
-//	fuse       from the outputs back, each term joins the loops that use it or gets a buffer
-//	normalise  each loop's axes are ordered and merged, which gives its kind and TAD plan
-//	schedule   updates go in place where that is safe, and buffers share an arena by lifetime
+//	layout   each node gets its shape, and the order that it lies in memory
+//	lower    nodes become values of a small tensor IR; equal values merge, and ops get their algorithms
+//	fold     values that need no feed or variable move to a plan that runs once
+//	fuse     from the outputs back, each value joins the loops that use it or gets a buffer
+//	loops    each loop's axes are ordered and merged, which gives its kind and TAD plan
+//	buffers  updates go in place where that is safe, and temporaries share an arena by lifetime
 package planner
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"fmt"
+	"io"
 
 	"github.com/google/uuid"
 
 	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/planner/internal/buffers"
+	"github.com/tadpole/tadpole/planner/internal/fold"
+	"github.com/tadpole/tadpole/planner/internal/fuse"
+	"github.com/tadpole/tadpole/planner/internal/layout"
+	"github.com/tadpole/tadpole/planner/internal/loops"
+	"github.com/tadpole/tadpole/planner/internal/lower"
+	"github.com/tadpole/tadpole/planner/internal/tir"
 )
 
 // Plan is the steps that a program runs for one set of shapes and layouts.
@@ -28,6 +38,37 @@ type Plan box.Box[plan.Plan]
 
 // Make is the scheduler's way in. Its argument is internal, so programs call scheduler.Program.Plan instead.
 func Make(ctx context.Context, request *plan.Request) (*Plan, error) {
+	return runPasses(ctx, request, func(string, form) {})
+}
+
+// WritePasses plans again, and writes what each of the planner's passes makes. The text is for people, and may change
+// in any release. Any goroutine may call it.
+func (p *Plan) WritePasses(ctx context.Context, w io.Writer) error {
+	if p.record().Request == nil {
+		return errors.New("planner: the plan was not made by a program")
+	}
+	request := *p.record().Request
+	request.Known = nil // so that the folded constants show too
+	var failure error
+	_, err := runPasses(ctx, &request, func(pass string, result form) {
+		if failure == nil {
+			_, failure = fmt.Fprintf(w, "== %s\n%v\n", pass, result)
+		}
+	})
+	return errors.Join(err, failure)
+}
+
+// A form is what a pass makes.
+type form interface {
+	fmt.Stringer
+	// Verify returns an error if the form breaks a rule that later passes rely on.
+	Verify() error
+}
+
+// An observer sees each form before the next pass changes it.
+type observer func(pass string, result form)
+
+func runPasses(ctx context.Context, request *plan.Request, observe observer) (*Plan, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -36,38 +77,62 @@ func Make(ctx context.Context, request *plan.Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	lowered, err := lower(request, nodes, shapes)
+	layouts := layout.Assign(nodes, shapes)
+	observe("layout", layouts)
+
+	program, variables, err := lower.Lower(ctx, request, nodes, shapes, layouts)
 	if err != nil {
 		return nil, err
 	}
+	observe("lower", program)
 
-	var setup *plan.Plan
-	var folded []*plan.Buffer
+	folded := &fold.Folded{Setup: &tir.Program{}, Main: program}
 	if !request.CheckFinite { // folding would report a constant's NaN out of turn
-		setup, folded = fold(lowered)
+		folded = fold.Fold(program, request.Known)
 	}
-	p := assemble(lowered.terms, lowered.goals)
-	p.Setup, p.Folded = setup, folded
-	p.Variables, p.Nodes = lowered.variables, nodes
+	observe("fold", folded)
+
+	p, err := schedule(ctx, folded.Main, request.Target, observe)
+	if err != nil {
+		return nil, err
+	}
+	if len(folded.Setup.Goals) > 0 {
+		p.Setup, err = schedule(ctx, folded.Setup, request.Target, func(pass string, result form) { observe(pass+", once", result) })
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range folded.Setup.Goals {
+			if g.Result != nil {
+				p.Setup.Results = append(p.Setup.Results, g.Result.Dims)
+			}
+		}
+	}
+	p.Request, p.Folded, p.Variables, p.Nodes = request, folded.Constants, variables, nodes
 	for _, n := range nodes {
 		p.Shapes = append(p.Shapes, shapes.Of(n))
 	}
 	for _, n := range request.Func.Outputs {
 		p.Results = append(p.Results, shapes.Of(n))
 	}
-	return (*Plan)(box.New(p)), nil
+	return (*Plan)(box.New(*p)), nil
 }
 
-// assemble makes the steps and buffers that reach the goals.
-func assemble(terms []*term, goals []goal) plan.Plan {
-	drafts, updates := fuse(terms, goals)
-	slices.Reverse(drafts)
-	steps := make([]*plan.Step, len(drafts))
-	for i, d := range drafts {
-		steps[i] = d.finish()
+// schedule runs the passes that make steps and buffers of a program.
+func schedule(ctx context.Context, program *tir.Program, target plan.Target, observe observer) (*plan.Plan, error) {
+	fused, err := fuse.Fuse(ctx, program, target)
+	if err != nil {
+		return nil, err
 	}
-	p := plan.Plan{ID: uuid.New(), Steps: commitUpdates(steps, updates)}
-	link(&p)
-	packArena(&p)
-	return p
+	observe("fuse", fused)
+
+	chosen, err := loops.Choose(ctx, fused)
+	if err != nil {
+		return nil, err
+	}
+	observe("loops", chosen)
+
+	assigned := buffers.Assign(chosen.List, target)
+	observe("buffers", assigned)
+	assigned.ID = uuid.New()
+	return assigned.Plan, nil
 }

@@ -5,7 +5,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/internal/testing/suite"
 	"github.com/tadpole/tadpole/internal/testing/suite/sample"
@@ -18,14 +17,12 @@ func TestRandomPlansKeepTheRules(t *testing.T) {
 	cases := sample.DAG(100_000)
 	rapid.Check(t, func(t *rapid.T) {
 		c := cases.Draw(t, "case")
-		for _, target := range []plan.Target{{}, {GPU: true}} {
+		for _, target := range []plan.Target{plan.CPU(16, 4), suite.Eager(), plan.GPU()} {
 			request := c.Request(target)
 			request.CheckFinite = rapid.IntRange(0, 9).Draw(t, "CheckFinite") == 9
-			p, err := planner.Make(t.Context(), &request)
-			if err != nil {
+			if _, err := planner.MakeVerified(t.Context(), &request); err != nil {
 				t.Fatal(err)
 			}
-			verify(t, box.Open((*box.Box[plan.Plan])(p)))
 		}
 	})
 }

@@ -23,6 +23,9 @@ type Options struct {
 	Workers int
 	// Portable runs every kernel as plain Go, and makes no machine code.
 	Portable bool
+	// DirectConvolutions sums every product of a convolution. By default wide Float32 convolutions of size 3 go
+	// through Winograd's transforms, which are quicker, but lose about a digit and spread a NaN over a tile of 4x4.
+	DirectConvolutions bool
 }
 
 // maxWorkers is more than any machine can use, and keeps a mistaken option from exhausting memory.
@@ -34,23 +37,26 @@ func New(o *Options) *backends.Device {
 	if o == nil {
 		o = &Options{}
 	}
+	emitter := cpujob.Fastest
 	if o.Portable {
-		return newDevice(o.Workers, cpujob.Portable, cpujob.HostTuning())
+		emitter = cpujob.Portable
 	}
-	return newDevice(o.Workers, cpujob.Fastest, cpujob.HostTuning())
-}
-
-func newDevice(workers int, emitter cpujob.Emitter, tuning cpujob.Tuning) *backends.Device {
-	if workers <= 0 {
-		workers = runtime.GOMAXPROCS(0)
-	}
-	return (*backends.Device)(box.New[device.Device](processor{min(workers, maxWorkers), emitter, tuning}))
+	return processor{o.Workers, emitter, cpujob.HostTuning(), !o.DirectConvolutions}.device()
 }
 
 type processor struct {
-	workers int
-	emitter cpujob.Emitter
-	tuning  cpujob.Tuning
+	workers  int
+	emitter  cpujob.Emitter
+	tuning   cpujob.Tuning
+	winograd bool
+}
+
+func (p processor) device() *backends.Device {
+	if p.workers <= 0 {
+		p.workers = runtime.GOMAXPROCS(0)
+	}
+	p.workers = min(p.workers, maxWorkers)
+	return (*backends.Device)(box.New[device.Device](p))
 }
 
 func (p processor) Name() string {
@@ -63,7 +69,11 @@ func (p processor) Name() string {
 	return fmt.Sprintf("cpu (%s, %d workers)", p.emitter, p.workers)
 }
 
-func (processor) Target() plan.Target { return plan.Target{} }
+func (p processor) Target() plan.Target {
+	target := kernels.Target(p.emitter)
+	target.Winograd = p.winograd
+	return target
+}
 
 func (processor) Capacity() int64 { return host.Memory() }
 

@@ -7,8 +7,10 @@ import (
 
 // NewDevice lets the suite, which imports this package by way of the scheduler, force an emitter.
 func NewDevice(workers int, emitter cpujob.Emitter) *backends.Device {
-	return newDevice(workers, emitter, cpujob.HostTuning())
+	return NewTunedDevice(workers, emitter, cpujob.HostTuning())
 }
 
 // NewTunedDevice forces the cache sizes too.
-var NewTunedDevice = newDevice
+func NewTunedDevice(workers int, emitter cpujob.Emitter, tuning cpujob.Tuning) *backends.Device {
+	return processor{workers, emitter, tuning, true}.device()
+}

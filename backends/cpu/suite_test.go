@@ -6,7 +6,6 @@ import (
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/internal/device/cpujob"
-	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/internal/testing/suite"
 	"github.com/tadpole/tadpole/kernels"
 	"github.com/tadpole/tadpole/tensor"
@@ -39,5 +38,5 @@ func TestSuiteWithShortBlocks(t *testing.T) {
 	if testing.Short() {
 		o.OpChecks, o.DAGChecks, o.ViewChecks = 50, 25, 50
 	}
-	suite.Run(t, suite.FencedFor(kernels.Emitters()[0], plan.Target{Block: 4}), o)
+	suite.Run(t, suite.FencedFor(kernels.Emitters()[0], suite.Eager()), o)
 }

@@ -43,7 +43,7 @@ func (g *gpu) Name() string {
 	return fmt.Sprintf("cuda (%s, sm_%d)", g.context.Name, g.context.Arch)
 }
 
-func (g *gpu) Target() plan.Target { return plan.Target{GPU: true} }
+func (g *gpu) Target() plan.Target { return plan.GPU() }
 
 // Capacity leaves some memory to the driver and to cuBLAS.
 func (g *gpu) Capacity() int64 { return g.context.Memory - g.context.Memory/16 }

@@ -28,6 +28,7 @@ type explainFlags struct {
 	format  string
 	dims    []string
 	analyze bool
+	passes  bool
 }
 
 func explainCommand() *cobra.Command {
@@ -42,6 +43,9 @@ func explainCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.format, "format", "text", "write the plan in this `format`: text, json, dot, svg or html")
 	cmd.Flags().StringArrayVar(&flags.dims, "dim", nil, "plan for this length of a dynamic axis, given as `name=64`; may be repeated")
 	cmd.Flags().BoolVar(&flags.analyze, "analyze", false, "run the model on zeros, and show each step's time")
+	cmd.Flags().BoolVar(&flags.passes, "passes", false, "show what each of the planner's passes makes, in place of the plan")
+	cmd.MarkFlagsMutuallyExclusive("passes", "format")
+	cmd.MarkFlagsMutuallyExclusive("passes", "analyze")
 	return cmd
 }
 
@@ -49,6 +53,9 @@ func (f *explainFlags) explain(cmd *cobra.Command, path string) error {
 	write := planWriters[f.format]
 	if write == nil {
 		return fmt.Errorf("--format is text, json, dot, svg or html, not %q", f.format)
+	}
+	if f.passes {
+		write = func(w io.Writer, p *planner.Plan) error { return p.WritePasses(cmd.Context(), w) }
 	}
 	given, err := parseDims(f.dims)
 	if err != nil {

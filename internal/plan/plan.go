@@ -37,9 +37,25 @@ type Target struct {
 	// GPU says that the device has memory of its own and wants very many threads. It copies feeds and
 	// results itself and sees them dense, whatever their layout on the host.
 	GPU bool
-	// Block, unless 0, is the length of the blocks that TADs are split into. Only tests set it, to split short ones.
-	Block int
+	// Lanes is the number of Float32 in a vector, and Panel that of a product's columns that the registers
+	// accumulate at once. Both are 0 on a device whose products gain nothing from weights packed in panels.
+	Lanes, Panel int
+	// LongestTAD is the most elements that one kernel may reduce. Longer TADs are split into blocks.
+	LongestTAD int
+	// Cached is the bytes up to which a temporary stays in a core's cache, so that storing it costs little.
+	Cached int
+	// Winograd allows convolutions to take fewer multiplications, and round differently, where that is quicker.
+	Winograd bool
 }
+
+// CPU returns the target for vectors of so many Float32, of which a product's register block has several side
+// by side. Nothing in it follows the caches, so that results do not depend on them.
+func CPU(lanes, vectors int) Target {
+	return Target{Lanes: lanes, Panel: lanes * vectors, LongestTAD: 1 << 26, Cached: 1 << 18, Winograd: true}
+}
+
+// GPU returns the target for a CUDA device, whose emitter slices TADs itself to suit its thread blocks.
+func GPU() Target { return Target{GPU: true, LongestTAD: 1 << 30, Cached: 1 << 18} }
 
 // Plan is the steps of one Func for one set of shapes and layouts. It does not change once it is loaded.
 type Plan struct {
@@ -65,6 +81,8 @@ type Plan struct {
 	// Nodes holds the graph's nodes that the Func needs, in order, and Shapes their inferred shapes.
 	Nodes  []*ir.Node
 	Shapes [][]int
+	// Request is what the plan was made for. A Setup has none.
+	Request *Request
 	// Profile, unless nil, holds the times of one run. Only a copy of a loaded plan has one.
 	Profile *Profile
 }
@@ -80,6 +98,10 @@ const (
 	Variable              // Plan.Variables[Slot]
 	Constant              // Value, which is dense
 )
+
+func (h Home) String() string {
+	return [...]string{"temporary", "feed", "result", "variable", "constant"}[h]
+}
 
 // Alignment divides every Offset.
 const Alignment = 256

@@ -44,3 +44,6 @@ const (
 func (t Task) String() string {
 	return [...]string{"CheckOrder", "TopK", "ScatterAdd", "Permute", "Cumulative", "Call"}[t]
 }
+
+// InPlace reports whether the routine changes its last buffer, rather than fill it.
+func (t Task) InPlace() bool { return t == ScatterAdd || t == Permute }

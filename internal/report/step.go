@@ -166,7 +166,7 @@ func traffic(s *plan.Step) (read, written []float64) {
 		if isOutput {
 			written[i] = float64(b.Len())
 		}
-		if !isOutput || task == plan.ScatterAdd || task == plan.Permute {
+		if !isOutput || task.InPlace() {
 			read[i] = float64(b.Len())
 		}
 	}

@@ -22,7 +22,13 @@ import (
 
 // Fenced returns a CPU that shows the mistakes which an arena and ordinary workers would hide. Each temporary,
 // variable and piece of scratch memory starts out as poison and ends at a guard page, and chunks run last first.
-func Fenced(emitter cpujob.Emitter) *backends.Device { return FencedFor(emitter, plan.Target{}) }
+func Fenced(emitter cpujob.Emitter) *backends.Device {
+	return FencedFor(emitter, kernels.Target(emitter))
+}
+
+// Eager returns a target for which the planner does to tiny graphs what it otherwise does only to large ones:
+// it splits their TADs, packs their weights in panels, reads their Concats in parts and recomputes their values.
+func Eager() plan.Target { return plan.Target{Lanes: 1, Panel: 2, LongestTAD: 16} }
 
 // FencedFor is Fenced with the plans of another target.
 func FencedFor(emitter cpujob.Emitter, target plan.Target) *backends.Device {
@@ -31,7 +37,7 @@ func FencedFor(emitter cpujob.Emitter, target plan.Target) *backends.Device {
 
 // FencedTuned is Fenced with other cache sizes.
 func FencedTuned(emitter cpujob.Emitter, tuning cpujob.Tuning) *backends.Device {
-	return (*backends.Device)(box.New[device.Device](fenced{emitter: emitter, tuning: tuning}))
+	return (*backends.Device)(box.New[device.Device](fenced{emitter, kernels.Target(emitter), tuning}))
 }
 
 type fenced struct {

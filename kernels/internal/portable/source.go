@@ -39,9 +39,9 @@ func (p *Program) line(in *instr) string {
 	words = append(words, in.name)
 	switch in.action {
 	case index:
-		words = append(words, address(in.at))
+		words = append(words, in.at.String())
 	case load, store:
-		words = append(words, fmt.Sprintf("b%d[%s]", in.buffer, address(in.at)))
+		words = append(words, fmt.Sprintf("b%d[%v]", in.buffer, in.at))
 	}
 	for _, arg := range in.args {
 		words = append(words, fmt.Sprintf("r%d", arg.id))
@@ -60,21 +60,4 @@ func (p *Program) registerName(in *instr) string {
 		}
 	}
 	return fmt.Sprintf("r%d%v", in.id, axes)
-}
-
-func address(at loop.Address) string {
-	var terms []string
-	for axis, stride := range at.Strides {
-		switch stride {
-		case 0:
-		case 1:
-			terms = append(terms, fmt.Sprintf("i%d", axis))
-		default:
-			terms = append(terms, fmt.Sprintf("%d*i%d", stride, axis))
-		}
-	}
-	if at.Offset != 0 || len(terms) == 0 {
-		terms = append(terms, fmt.Sprint(at.Offset))
-	}
-	return strings.Join(terms, " + ")
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 )
 
+// PanelVectors returns how many vectors of Float32 columns a product's register block has side by side.
+func PanelVectors(isa simd.ISA) int { return isa.Registers() / 8 }
+
 // products fills the registers with accumulators, so that each loaded value serves several of them.
 func (b *blocking) products(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 	last := len(k.Axes) - 1
@@ -22,7 +25,7 @@ func (b *blocking) products(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 			held, parts = held+accumulatorRegisters(v), max(parts, v.Args[0].Type.Size()/4)
 		}
 	}
-	b.vectors = min(max(isa.Registers()/8/parts, 1), grid.CeilDiv(k.Axes[b.lane].Len, isa.Lanes()))
+	b.vectors = min(max(PanelVectors(isa)/parts, 1), grid.CeilDiv(k.Axes[b.lane].Len, isa.Lanes()))
 	b.rows = min(max(isa.Registers()*3/4/(b.vectors*max(held, 1)), 1), 8)
 	if len(k.Values) <= 64 {
 		b.unrolled, b.steps = last, 4

@@ -1,0 +1,56 @@
+package buffers
+
+import (
+	"slices"
+
+	"github.com/tadpole/tadpole/internal/plan"
+)
+
+// link numbers the steps and buffers, and has each step wait for those that touch its memory first.
+func link(p *plan.Plan) {
+	type history struct {
+		writer  int   // the last step to write, or -1
+		readers []int // since then
+	}
+	histories := map[*plan.Buffer]*history{}
+	ofVariable := map[int]*history{} // a variable's old and new values are two buffers in one memory
+	lastOrdered := -1
+
+	for id, s := range p.Steps {
+		s.ID = id
+		for i, b := range s.Buffers {
+			h := histories[b]
+			if h == nil {
+				b.ID, b.First = len(p.Buffers), id
+				p.Buffers = append(p.Buffers, b)
+				h = &history{writer: -1}
+				if b.Home == plan.Variable {
+					if ofVariable[b.Slot] == nil {
+						ofVariable[b.Slot] = h
+					}
+					h = ofVariable[b.Slot]
+				}
+				histories[b] = h
+			}
+			b.Last = id
+			s.After = append(s.After, h.writer)
+			if s.Writes(i) {
+				s.After = append(s.After, h.readers...)
+				h.writer, h.readers = id, nil
+			} else {
+				h.readers = append(h.readers, id)
+			}
+		}
+		if r := s.Routine; r != nil && r.Call != nil && r.Call.Ordered {
+			s.After, lastOrdered = append(s.After, lastOrdered), id
+		}
+		tidyAfter(s)
+	}
+}
+
+// tidyAfter leaves in a step's list each earlier step once.
+func tidyAfter(s *plan.Step) {
+	s.After = slices.DeleteFunc(s.After, func(id int) bool { return id < 0 || id == s.ID })
+	slices.Sort(s.After)
+	s.After = slices.Compact(s.After)
+}

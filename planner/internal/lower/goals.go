@@ -1,0 +1,74 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/tadpole/tadpole/internal/array"
+	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/planner/internal/affine"
+	"github.com/tadpole/tadpole/planner/internal/tir"
+)
+
+// lowerGoals gives each output and update a value of its own to be stored.
+func (l *lowering) lowerGoals() {
+	claimed := map[*tir.Value]bool{}
+	claim := func(v *tir.Value) *tir.Value {
+		// A host call sees the shape of the buffer that it writes, and a later one that of the buffer that it reads.
+		reshaped := (v.Kind == tir.Routine || v.Kind == tir.Copy) && !slices.Equal(v.Dims, l.shapes.Of(l.Node))
+		if claimed[v] || v.Kind == tir.Leaf || reshaped {
+			v = l.Copy(v, "")
+		}
+		claimed[v] = true
+		return v
+	}
+	for slot, n := range l.request.Func.Outputs {
+		l.Node = n
+		v, dims := l.flat(l.operand(n)), l.shapes.Of(n)
+		if v.Size == 0 {
+			continue
+		}
+		result := &plan.Buffer{Home: plan.Result, Slot: slot, Type: n.Type, Layout: l.resultLayout(slot, dims), Node: n}
+		if !result.Dense() {
+			place := affine.Of(result.Layout).Merged()
+			v = l.Unique(tir.Value{Kind: tir.Concat, Type: v.Type, Dims: dims, Args: []*tir.Value{v}, Maps: []affine.Map{place}})
+		}
+		l.Goals = append(l.Goals, tir.Goal{Value: claim(v), Result: result})
+	}
+	for _, update := range l.request.Func.Updates {
+		l.Node = update.Value
+		variable, v := l.operands[update.Var].value, l.flat(l.operand(update.Value))
+		if v.Size == 0 || v == variable {
+			continue
+		}
+		if own := l.routineOn(variable, v); own != nil {
+			v = own
+		} else {
+			v = claim(v)
+		}
+		l.Goals = append(l.Goals, tir.Goal{Value: v, Variable: variable.Buffer})
+	}
+}
+
+func (l *lowering) resultLayout(slot int, dims []int) array.Layout {
+	if given := l.request.Results; !l.target.GPU && slot < len(given) {
+		if layout := given[slot]; layout.Strides != nil && slices.Equal(layout.Dims, dims) {
+			return layout
+		}
+	}
+	return array.RowMajor(dims)
+}
+
+// routineOn returns a routine that nothing else reads and that could change a variable where it lies, if the new
+// value is a shuffle of the variable or scatters updates into it.
+func (l *lowering) routineOn(variable, v *tir.Value) *tir.Value {
+	switch {
+	case l.target.GPU:
+	case v.Kind == tir.Gather && v.Op == ir.Shuffle && v.Args[0] == variable:
+		r := &plan.Routine{Task: plan.Permute, Rows: v.Size / v.Limit / v.Stride, Len: v.Limit, Width: v.Stride}
+		return l.inPlace(r, variable, v.Args[1])
+	case v.Kind == tir.Routine && v.Routine.Task == plan.ScatterAdd && v.Args[2].Args[0] == variable:
+		return l.inPlace(v.Routine, variable, v.Args[0], v.Args[1])
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package lower
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tadpole/tadpole/internal/array"
+	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/planner/internal/affine"
+	"github.com/tadpole/tadpole/planner/internal/layout"
+	"github.com/tadpole/tadpole/planner/internal/tir"
+)
+
+const whyPacked = "it lays out a product's weights in the order that the loop reads them"
+
+// A product is a sum of a times b over their axes from rank on, the depth. Both have the same dims.
+type product struct {
+	a, b operand
+	rank int
+}
+
+func (p product) dims() []int { return p.a.Dims[:p.rank] }
+
+// mapped returns p with both maps changed, and more axes in its result.
+func (p product) mapped(more int, change func(affine.Map) affine.Map) product {
+	return product{p.a.through(change(p.a.Map)), p.b.through(change(p.b.Map)), p.rank + more}
+}
+
+// rows returns how many times p reads each element of b.
+func (p product) rows() int {
+	rows := 1
+	for axis, length := range p.dims() {
+		if p.b.Strides[axis] == 0 {
+			rows *= length
+		}
+	}
+	return rows
+}
+
+func (l *lowering) lowerMatMul(args []operand, dims []int) operand {
+	rank, depth := len(dims), args[0].Dims[len(args[0].Dims)-1]
+	if depth == 0 {
+		return l.zeros(dims)
+	}
+	a, b := l.computable(args[0], layout.RowMajor), l.computable(args[1], layout.RowMajor)
+	cube, columns := append(slices.Clone(dims), depth), len(b.Dims)-1 // batch..., rows, columns, depth
+	p := product{
+		a:    a.through(a.Insert(len(a.Dims)-1, 1, 0).Broadcast(cube)),
+		b:    b.through(b.Move(columns, columns-1).Insert(columns-1, 1, 0).Broadcast(cube)),
+		rank: rank,
+	}
+	if !l.paysToPack(p) {
+		return l.result(l.contract(p, false), dims)
+	}
+	return opened(l.result(l.contractPacked(p), dims))
+}
+
+// opened lets a product that was computed in parts take an epilogue in each.
+func opened(y operand) operand {
+	y.open = y.value.Kind == tir.Concat
+	return y
+}
+
+// paysToPack reports whether p has constant weights, which are worth laying out once where the emitter would do it
+// on every run. Few rows read the weights as quickly where they lie, and narrow ones should stay narrow.
+func (l *lowering) paysToPack(p product) bool {
+	const fewRows = 8
+	weights := l.facts.Of(p.b.value)
+	return l.target.Panel > 0 && weights.Constant && p.b.value.Bytes() <= weights.SourceBytes && !l.facts.Of(p.a.value).Constant &&
+		p.rows() >= fewRows && p.dims()[p.rank-1] >= l.target.Lanes
+}
+
+// sumOfProducts returns the current node as a contraction, if it is a matrix product spelled out as Mul and Sum.
+func (l *lowering) sumOfProducts(terms operand, dims []int) (operand, bool) {
+	n, mul := l.Node, l.Node.Args[0]
+	if n.Op != ir.Sum || mul.Op != ir.Mul || ir.Halves.Has(n.Type) || !slices.Equal(terms.Dims, l.shapes.Of(mul)) {
+		return operand{}, false
+	}
+	var factors [2]operand
+	for i, arg := range mul.Args {
+		x := l.operand(arg)
+		all := x.Broadcast(terms.Dims)
+		starts, along := l.order().Walk(all.Without(n.Axes...)), all.Axes(n.Axes...)
+		if !starts.Repeats() || along.Repeats() || along.Size() == 0 || along.Size() >= longSum {
+			return operand{}, false
+		}
+		along.Offset = 0
+		factors[i] = x.through(starts.Then(along))
+	}
+	return l.result(l.contract(product{factors[0], factors[1], len(dims)}, false), dims), true
+}
+
+// contract returns p in row-major order.
+func (l *lowering) contract(p product, packed bool) *tir.Value {
+	if array.Count(p.dims()) > math.MaxInt/array.Count(p.a.Dims[p.rank:]) {
+		l.err = l.shapes.Errorf(l.Node, ir.ErrShape, "the number of products overflows")
+		return l.Integer(p.a.value.Type, 0, p.dims())
+	}
+	return l.reduce(reduction{op: ir.Sum, operands: []tads{cut(p.a, p.rank), cut(p.b, p.rank)}, packed: packed})
+}
+
+// contractPacked is contract after a copy of b in which vectors along the result's last axis are contiguous.
+// If a is the same for all those columns, they go in panels as wide as the register block, so that a block reads
+// its weights in one run. Columns that are left over are a product of their own.
+func (l *lowering) contractPacked(p product) *tir.Value {
+	last := p.rank - 1
+	columns, width := p.dims()[last], l.panelWidth(p)
+	if columns <= width {
+		return l.contract(l.packed(p), true)
+	}
+	whole, left := affine.Dense(p.dims()), columns%width
+	inPanels := func(m affine.Map) affine.Map { return m.Slice(last, 0, columns-left, 1).Split(last, width) }
+	parts := []part{{value: l.contract(l.packed(p.mapped(1, inPanels)), true), place: inPanels(whole)}}
+	if left > 0 {
+		rest := func(m affine.Map) affine.Map { return m.Slice(last, columns-left, left, 1) }
+		parts = append(parts, part{value: l.contract(l.packed(p.mapped(0, rest)), true), place: rest(whole)})
+	}
+	return l.concat(whole.Dims, parts)
+}
+
+// packed returns p with b's last result axis innermost in memory, and the depth round it.
+func (l *lowering) packed(p product) product {
+	last := p.rank - 1
+	p.b = l.copyIn(p.b, slices.Concat(axes(0, last), axes(p.rank, len(p.b.Dims)), []int{last}), whyPacked)
+	return p
+}
+
+// panelWidth returns the widest panel that fits the registers and, unless that halves it, divides the columns.
+func (l *lowering) panelWidth(p product) int {
+	columns, lanes := p.dims()[p.rank-1], l.target.Lanes
+	widest := l.target.Panel * 4 / max(p.b.value.Type.Size(), 4)
+	if widest == 0 || p.a.Strides[p.rank-1] != 0 {
+		return columns
+	}
+	for width := widest; 2*width >= widest && width >= 2*lanes; width -= lanes {
+		if columns%width == 0 {
+			return width
+		}
+	}
+	return widest
+}
