@@ -39,6 +39,10 @@ var shapeCases = map[string]string{
 	"k = Min ns [3]; y,i = TopK x k axis=1":                                         "float32[b min(3,n) 8]",
 	"f = Cast n to=1; r = Sqrt f; k = Cast r to=7; y = Range 0 k 1":                 "dynamic",
 	"y = Squeeze x": "dynamic",
+
+	// PyTorch's pads run from the last axis, and its exporter reorders them as a matrix.
+	"c = Concat [1,2,0] ns [0,0] axis=0; m = Reshape c [-1,2]; r = Slice m [-1] [-9] [0] [-1]; " +
+		"t = Transpose r; p = Reshape t [-1]; y = Pad x p": "float32[b 2*n 11]",
 	"k = ArgMax x; m = ReduceMax k keepdims=0; y = Range 0 m 1": "dynamic",
 }
 

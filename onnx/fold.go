@@ -26,7 +26,7 @@ const (
 // A folder finds the elements of the nodes that decide shapes, as Dims.
 //
 // Ops build the same nodes whatever their results are for. The folder reads those nodes back: it follows
-// integer arithmetic on scalars and vectors, named dims included, and has the scheduler evaluate anything else.
+// views and integer arithmetic, named dims included, and has the scheduler evaluate anything else.
 // The nodes that it has read are then needed by nothing, so they reach no plan.
 type folder struct {
 	known     map[*ir.Node]folded
@@ -98,7 +98,7 @@ func (f *folder) follow(n *ir.Node, count int) ([]ir.Dim, error) {
 		if args[i], err = f.fold(arg); err != nil {
 			return nil, err
 		}
-		if args[i] == nil && !ir.Product(arg.Shape).Is(0) || len(arg.Shape) > 1 && n.Op != ir.Reshape {
+		if args[i] == nil && !ir.Product(arg.Shape).Is(0) {
 			return nil, nil
 		}
 	}

@@ -3,31 +3,32 @@ package onnx
 import (
 	"slices"
 
+	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
 
 var zero, one = ir.Fixed(0), ir.Fixed(1)
 
-// followMove applies a view, a gather or a reduction to operands of rank 0 or 1. It returns nil for other ops.
+// followMove applies a view, or to operands of rank 0 or 1 a gather or a reduction. It returns nil for other ops.
 func followMove(n *ir.Node, args [][]ir.Dim, count int) []ir.Dim {
 	x := args[0]
+	switch {
+	case n.Op == ir.Reshape && len(x) == count:
+		return x
+	case n.Op == ir.Transpose, n.Op == ir.Slice:
+		return followStrides(n, x, count)
+	case slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return len(arg.Shape) > 1 }):
+		return nil
+	}
 	var positions []ir.Dim
 	switch n.Op {
-	case ir.Reshape:
-		if len(x) == count {
-			return x
-		}
 	case ir.Concat:
 		return slices.Concat(args...)
 	case ir.Broadcast:
 		return slices.Repeat(x, count/len(x))
 	case ir.Take, ir.TakeAlong:
 		positions = args[1]
-	case ir.Slice:
-		for i := range count {
-			positions = append(positions, n.Dims[0].Add(ir.Fixed(i*n.Step)))
-		}
 	case ir.Sum, ir.Prod, ir.Min, ir.Max:
 		if len(x) > 0 && !isFloat(n.Type) {
 			total := x[0]
@@ -48,8 +49,38 @@ func followMove(n *ir.Node, args [][]ir.Dim, count int) []ir.Dim {
 	return picked
 }
 
-// followElementwise applies an op to operands of rank 0 or 1, in which true is 1. It returns nil if it has no rule.
+// followStrides applies a Transpose or a Slice of any rank, as PyTorch's exporter uses to put pads in ONNX's order.
+func followStrides(n *ir.Node, x []ir.Dim, count int) []ir.Dim {
+	from, _ := ir.StaticShape(n.Args[0].Shape)
+	to, static := ir.StaticShape(n.Shape)
+	if !static || len(from) != len(to) {
+		return nil
+	}
+	strides, first := array.RowMajor(from).Strides, 0
+	if n.Op == ir.Transpose {
+		strides = mapped(n.Axes, func(axis int) int { return strides[axis] })
+	} else {
+		if first, static = n.Dims[0].Static(); !static {
+			return nil
+		}
+		first *= strides[n.Axes[0]]
+		strides[n.Axes[0]] *= n.Step
+	}
+	return mapped(span(0, count), func(i int) ir.Dim {
+		at := first
+		for axis, length := range slices.Backward(to) {
+			at, i = at+i%length*strides[axis], i/length
+		}
+		return x[at]
+	})
+}
+
+// followElementwise applies an op, in which true is 1. It returns nil if it has no rule, or an operand
+// that is no single number stretches.
 func followElementwise(n *ir.Node, args [][]ir.Dim, count int) []ir.Dim {
+	if slices.ContainsFunc(args, func(arg []ir.Dim) bool { return len(arg) != 1 && len(arg) != count }) {
+		return nil
+	}
 	result := make([]ir.Dim, count)
 	for i := range result {
 		operand := func(k int) ir.Dim { return args[k][i%len(args[k])] }

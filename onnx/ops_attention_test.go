@@ -1,5 +1,12 @@
 package onnx
 
+import (
+	"slices"
+	"testing"
+
+	"github.com/tadpole/tadpole/tensor"
+)
+
 // The queries o are zeros, so each result is the mean of the values that its masks allow.
 const (
 	heads = square + "o = Mul s 0.; "
@@ -30,4 +37,21 @@ var attentionCases = []opCase{
 	{21, "weight i INT32 1,2 1,0; weight e FLOAT 2,2 0,1,5,0; y,n = com.microsoft.EmbedLayerNormalization i _ e e _ [1.,2.] [0.,1.] i",
 		"float32[1 2 2] [[[1 -1] [1 -1]]]; int32[1] [1]"},
 	{21, "y = com.microsoft.BiasGelu [1.,20.] [-1.,1.]", "float32[2] [0 21]"},
+}
+
+// The lengths come from the mask, as in the decoders that ONNX Runtime's tools write.
+func TestOneGraphServesAGrowingCache(t *testing.T) {
+	r := newRunner(t, parsed(t, 21, `input v FLOAT b,s,1; input past FLOAT b,1,p,1; input mask INT64 b,t; q = Mul v 0.
+		n = ReduceSum mask [1]; last = Sub n 1; shape = Shape mask; total = Gather shape 1
+		y,keys,present = com.microsoft.GroupQueryAttention q q v past past last total num_heads=1 kv_num_heads=1`))
+	past := tensor.Of([]float32{1}, 1, 1, 1, 1)
+	for _, token := range []int{2, 3, 4} {
+		mask := tensor.Of(slices.Repeat([]int{1}, token), 1, token)
+		results := must(r.Run(t.Context(), tensors{"v": tensor.Of([]float32{float32(token)}, 1, 1, 1), "past": past, "mask": mask}))(t)
+		mean := tensor.Of([]float32{float32(token+1) / 2}, 1, 1, 1)
+		if err := compare(results["y"], mean, modelTolerance); err != nil || len(r.specific) > 0 {
+			t.Errorf("token %d: %v, after %d more imports", token, err, len(r.specific))
+		}
+		past = results["present"]
+	}
 }
