@@ -54,6 +54,13 @@ func TestDigits(t *testing.T) {
 	}
 }
 
+func TestDigitsWithConvolutions(t *testing.T) {
+	scoresAtLeast(t, output(t, options{model: "cnn", epochs: 8}), 263, "297")
+	if err := run(t.Context(), options{model: "rnn"}, nil); err == nil || !strings.Contains(err.Error(), "mlp or cnn") {
+		t.Errorf("an unknown model gave %v", err)
+	}
+}
+
 func TestFashionMNIST(t *testing.T) {
 	const folder = "/usr/share/datasets/fashion-mnist"
 	if _, err := os.Stat(folder); testing.Short() || err != nil && os.Getenv("CI") == "" {
