@@ -1,4 +1,4 @@
-// Package python lets tests put their files before NumPy and the safetensors package.
+// Package python lets tests put their files before NumPy, safetensors, onnx and ONNX Runtime.
 package python
 
 import (
@@ -13,7 +13,7 @@ func Run(t *testing.T, script string, args ...string) []byte {
 	t.Helper()
 	interpreter := os.Getenv("TADPOLE_PYTHON")
 	if interpreter == "" {
-		const reason = "TADPOLE_PYTHON does not name a Python with NumPy, ml_dtypes and safetensors; see .ci/python"
+		const reason = "TADPOLE_PYTHON does not name a Python with NumPy, ml_dtypes, safetensors, onnx and onnxruntime; see .ci/python"
 		if os.Getenv("CI") != "" {
 			t.Fatal(reason)
 		}
