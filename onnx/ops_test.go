@@ -25,7 +25,7 @@ type opCase struct {
 	text, want string
 }
 
-var opCases = slices.Concat(basicCases, quantisedCases, attentionCases, algebraCases)
+var opCases = slices.Concat(basicCases, windowCases, quantisedCases, attentionCases, algebraCases)
 
 // basicCases hold the versions and corners that ONNX's own cases do not reach.
 var basicCases = []opCase{
