@@ -2,8 +2,11 @@ package graph_test
 
 import (
 	"math"
+	"strings"
+	"testing"
 
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/tensor"
 )
 
 // A slider is a random window, and an image that it fits.
@@ -116,5 +119,24 @@ func windowMistakes() []mistake {
 		{"PadReflect", shape, "at least 0, not -1", func() node { return x.PadReflect(2, -1, 1) }},
 		{"PadEdge", graph.ErrIndex, "(float32[0])", func() node { return empty.PadEdge(0, 1, 1) }},
 		{"PadWrap", graph.ErrAxis, ofX, func() node { return x.PadWrap(4, 1, 1) }},
+	}
+}
+
+func TestAPlanNamesWindowsAsTheyWereWritten(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", f32, 1, 2, 8, 8)
+	y := x.Conv(g.Ones(f32, 3, 2, 3, 3).CumSum(0), nil).MaxPool([]int{2, 2}, nil).Resize(nil, 5, 5)
+	program, err := start(t, g).Compile(graph.Func{Outputs: []node{y}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	plan, err := program.Plan(x.From(tensor.Of(make([]float32, 128), 1, 2, 8, 8)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for op, wanted := range map[string]bool{"Conv": true, "MaxPool": true, "Resize": true, "Unfold": false, "Take": false} {
+		if strings.Contains(plan.String(), op) != wanted {
+			t.Errorf("%s: want %v in\n%v", op, wanted, plan)
+		}
 	}
 }

@@ -69,6 +69,21 @@ type TAD struct {
 	Strides []int `json:"strides"`
 }
 
+// listedWhole holds the composites whose primitives would tell a reader little, such as the Unfold and Max of a pool.
+var listedWhole = []string{"MaxPool", "AveragePool", "Resize", "PadReflect", "PadEdge", "PadWrap"}
+
+// appendOp adds n's op to those of a step, or else the composite that n is part of.
+func appendOp(ops []string, n *ir.Node) []string {
+	switch called := n.Site().Called; {
+	case !slices.Contains(listedWhole, called):
+		return append(ops, n.Op.String())
+	case len(ops) > 0 && ops[len(ops)-1] == called:
+		return ops
+	default:
+		return append(ops, called)
+	}
+}
+
 func stepOf(s *plan.Step) Step {
 	r := Step{
 		ID: s.ID, Work: work(s), Ops: []string{}, Nodes: ir.IDs(s.Nodes), Reads: []int{}, Writes: []int{}, After: list(s.After),
@@ -80,11 +95,12 @@ func stepOf(s *plan.Step) Step {
 	chiefReduces := false
 	for _, n := range s.Nodes {
 		class := n.Op.Row().Class
-		if reduces := class == ir.Reduction || class == ir.IndexReduction || n.Op == ir.MatMul; reduces || !chiefReduces {
+		multiplies := n.Op == ir.MatMul || n.Op == ir.Conv || n.Op == ir.ConvTranspose || n.Op == ir.ConvKernel
+		if reduces := class == ir.Reduction || class == ir.IndexReduction || multiplies; reduces || !chiefReduces {
 			r.Source, r.Scope, chiefReduces = n.Source(), n.Scope(), reduces
 		}
 		if class != ir.Leaf && n.Op != ir.Identity {
-			r.Ops = append(r.Ops, n.Op.String())
+			r.Ops = appendOp(r.Ops, n)
 		}
 		if class == ir.Reduction || class == ir.IndexReduction {
 			reduced = n.Axes
