@@ -53,6 +53,8 @@ func (e *encoder) compositeSite(n *ir.Node) int {
 	put("lengths", encodeShape(c.Lengths), len(c.Lengths) > 0)
 	put("ceil_mode", true, c.CeilMode)
 	put("count_pads", true, c.CountPads)
+	put("causal", true, c.Causal)
+	put("scale", c.Scale, c.Scale != 0)
 	put("resampling", c.Resampling, c.Resampling != nil)
 	if c.Window != nil {
 		m["window"] = encodeWindow(c.Window)
@@ -77,6 +79,7 @@ func (d *decoder) composite(o *object, text json.RawMessage) *ir.Composite {
 		Axes: takeOptional[[]int](stored, "axes"), Epsilon: takeOptional[float64](stored, "epsilon"),
 		Before: dims("before"), After: dims("after"), Lengths: dims("lengths"),
 		CeilMode: takeOptional[bool](stored, "ceil_mode"), CountPads: takeOptional[bool](stored, "count_pads"),
+		Causal: takeOptional[bool](stored, "causal"), Scale: takeOptional[float64](stored, "scale"),
 	}
 	if stored.has("window") {
 		c.Window = takeWindow(stored)

@@ -41,7 +41,7 @@ func Compose(c *ir.Composite) *Node {
 // decompositions holds the composites that are built from their record alone. Each gets its first operand too.
 var decompositions = map[string]func(x *Node, c *ir.Composite) *Node{
 	"Conv": conv, "ConvTranspose": convTranspose, "MaxPool": maxPool, "AveragePool": averagePool, "Resize": resize,
-	"PadReflect": padBy(reflected), "PadEdge": padBy(clamped), "PadWrap": padBy((*Node).Mod),
+	"PadReflect": padBy(reflected), "PadEdge": padBy(clamped), "PadWrap": padBy((*Node).Mod), "Attention": attention,
 }
 
 // standingFor returns x, marked as the decomposition of c. An untyped x stays as it is.

@@ -100,6 +100,7 @@ func widened(x *graph.Node) *graph.Node { return x.Cast(working(x.DType())) }
 // within calls apply in a scope that is named after the layer of a weight, so that errors and plans name the layer.
 func within(weight *graph.Node, apply func() *graph.Node) *graph.Node {
 	layer, named := strings.CutSuffix(weight.Name(), "weight")
+	layer = strings.TrimSuffix(layer, "in_proj_")
 	if g := graphir.Graph(weight.Graph()); g != nil && named && layer != "" {
 		defer func(outer string) { g.Scope = outer }(g.Scope)
 		g.Scope = layer[:len(layer)-1]

@@ -44,7 +44,21 @@ func layers(g *graph.Graph) map[string]layer {
 		"rms":       nn.NewRMSNorm(g, "rms", 4, nil),
 		"batch":     nn.NewBatchNorm(g, "batch", 3, nil),
 		"trained":   nn.NewBatchNorm(g, "trained", 3, &nn.BatchNormOptions{Epsilon: 0.5, Momentum: 0.25}),
+		"attention": nn.NewMultiHeadAttention(g, key, "attention", 6, 2, &nn.MultiHeadAttentionOptions{Causal: true}),
+		"cross":     cross{nn.NewMultiHeadAttention(g, key, "cross", 6, 3, nil)},
+		"rotary": nn.NewMultiHeadAttention(g, key, "rotary", 16, 4,
+			&nn.MultiHeadAttentionOptions{Causal: true, KeyHeads: 2, RotaryBase: 100, NoBias: true}),
 	}
+}
+
+// cross attends from the case's target to those positions of x whose first element is at most 1.
+type cross struct{ *nn.MultiHeadAttention }
+
+func (c cross) Apply(x node) node {
+	f, _ := tensorio.Read("testdata/results.npz", nil) // which newRig has read
+	g := x.Graph()
+	seen := x.Slice(2, 0, 1).LessEqual(g.Scalar(1)).Reshape(x.Dim(0), 1, 1, -1)
+	return c.Attend(g.Const(f.Tensors["cross.target"]).Cast(x.DType()), x, seen)
 }
 
 // A rig is a graph and its runtime, with PyTorch's results to feed it and to hold it to.

@@ -26,7 +26,8 @@ type attention struct {
 // attentionStages holds an attention's result, and the [batch, heads, queries, keys] tensors on the way to it.
 type attentionStages struct{ scores, biased, capped, weights, result *graph.Node }
 
-// attend is the one place that spells attention out. Halves are computed in Float32.
+// attend spells out the stages, which few models fetch. The result is a graph.Attention, unless it needs a softcap
+// or a sink. Halves are computed in Float32.
 func (c *call) attend(a attention) (s attentionStages) {
 	q, k, v := widened(c.sound(a.q)), widened(c.sound(a.k)), widened(c.sound(a.v))
 	c.require(q.Rank() == 4 && k.Rank() == 4 && v.Rank() == 4 && isFloat(q.DType()),
@@ -67,8 +68,25 @@ func (c *call) attend(a attention) (s attentionStages) {
 		sink := a.sink.Cast(q.DType()).Reshape(-1, 1, 1).BroadcastTo(batch, heads, queries, 1)
 		s.weights = graph.Concat(3, s.capped, sink).Softmax(3).Slice(3, 0, k.Dim(2))
 	}
-	s.result = c.sound(product(c.sound(s.weights), v)).Cast(a.q.DType())
+	if c.sound(s.weights); a.softcap > 0 || a.sink != nil {
+		s.result = product(s.weights, v)
+	} else {
+		s.result = graph.Attention(q, k, v, &graph.AttentionOptions{Mask: a.mask(), Scale: a.scale})
+	}
+	s.result = c.sound(s.result).Cast(a.q.DType())
 	return s
+}
+
+// mask returns the biases and what is allowed as one mask, or nil if there is none.
+func (a attention) mask() *graph.Node {
+	if a.addBias(a.earlyBias); a.bias == nil {
+		return a.allowed
+	}
+	bias := a.bias.Cast(widened(a.q).DType())
+	if a.allowed == nil {
+		return bias
+	}
+	return a.allowed.Where(bias, bias.Graph().Scalar(math.Inf(-1)))
 }
 
 // restrict allows only the scores for which mask is true too.

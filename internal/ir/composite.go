@@ -32,6 +32,9 @@ type Composite struct {
 	// Lengths, one for each of Axes, and Resampling are Resize's.
 	Lengths    []Dim
 	Resampling *Resampling
+	// Causal and Scale are as in graph.AttentionOptions. Attention's operands are q, k, v and perhaps a mask.
+	Causal bool
+	Scale  float64
 }
 
 // Resampling says how Resize computes its result. The fields and their words are those of ONNX's Resize.
@@ -96,7 +99,14 @@ func (c *Composite) Check() error {
 			return fmt.Errorf("%v are not distinct axes for rank %d", c.Axes, rank)
 		}
 	}
+	if math.IsNaN(c.Scale - c.Scale) {
+		return fmt.Errorf("the scale is %v", c.Scale)
+	}
 	switch c.Name {
+	case "Attention":
+		if len(c.Operands) != 3 && len(c.Operands) != 4 {
+			return errors.New("it takes queries, keys, values and perhaps a mask")
+		}
 	case "Conv", "ConvTranspose":
 		return c.checkWindow(2, true)
 	case "MaxPool", "AveragePool":

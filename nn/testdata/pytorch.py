@@ -30,7 +30,7 @@ for name, value in model.state_dict().items():
         value.copy_(torch.rand_like(value) + 0.5 if name.endswith("var") else torch.randn_like(value) / 2)
     else:
         value.fill_(7)
-np.savez("state.npz", **model.state_dict())
+state = {name: value.clone() for name, value in model.state_dict().items()}
 
 results = {}
 
@@ -82,4 +82,43 @@ record(
 )
 record("huber", F.huber_loss, torch.randn(2, 4) * 2, torch.randn(2, 4))
 record("delta", lambda x, t: F.huber_loss(x, t, delta=0.5, reduction="none"), torch.tensor([-2, -0.5, 0, 0.25, 0.5]), torch.zeros(5))
+
+
+class Attention(nn.MultiheadAttention):
+    """PyTorch's layer, on one sequence or, with a target, from that to x."""
+
+    def forward(self, x, target=None):
+        if target is None:
+            future = torch.ones(x.shape[1], x.shape[1]).triu(1).bool()
+            return super().forward(x, x, x, attn_mask=future)[0]
+        return super().forward(target, x, x, key_padding_mask=x[..., 0] > 1)[0]
+
+
+class Rotary(nn.Module):
+    """Four heads of width 4 with two key heads and rotary positions, which PyTorch's layer does not have."""
+
+    def __init__(self):
+        super().__init__()
+        self.in_proj_weight = nn.Parameter(torch.empty(32, 16))
+        self.out_proj = nn.Linear(16, 16, bias=False)
+
+    def forward(self, x):
+        q, k, v = F.linear(x, self.in_proj_weight).unflatten(-1, (8, 4)).transpose(1, 2).split([4, 2, 2], 1)
+        turns = torch.exp(1j * torch.outer(torch.arange(x.shape[1]), torch.tensor([1, 100**-0.5])))
+        q, k = (torch.complex(*h.chunk(2, -1)) * turns for h in (q, k))
+        q, k = (torch.cat([h.real, h.imag], -1) for h in (q, k))
+        y = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+        return self.out_proj(y.transpose(1, 2).flatten(2))
+
+
+for name, layer, *operands in [
+    ("attention", Attention(6, 2, batch_first=True), torch.randn(2, 4, 6)),
+    ("cross", Attention(6, 3, batch_first=True), torch.randn(2, 5, 6), torch.randn(2, 3, 6)),
+    ("rotary", Rotary(), torch.randn(2, 5, 16)),
+]:
+    for key, value in layer.state_dict().items():
+        state[f"{name}.{key}"] = value.copy_(torch.randn_like(value) / 5)
+    record(name, layer, *operands)
+
+np.savez("state.npz", **state)
 np.savez_compressed("results.npz", **results)
