@@ -35,5 +35,5 @@ func ExamplePlan() {
 	// plan for cpu (portable, 1 worker): 1 step, 0 B of temporaries
 	// step  loop           TADs                       bytes  emitter   source
 	//    0  Common across  100 x 8 (x 4) axes [1]  2.47 KiB  portable  example_test.go:19
-	//       Sub Mul Sum ArgMin -> nearest:int64[100]; 1 chunk
+	//       Sub Square Sum ArgMin -> nearest:int64[100]; 1 chunk
 }

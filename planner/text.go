@@ -23,7 +23,7 @@ const (
 
 // String returns the plan as a table. A step's row has its loop kind, the count and length of its TADs, the bytes
 // it moves, its emitter and the user's source line, and its times if the plan came from Program.Profile.
-// The line below has the fused ops, what they write, and how the work is shared among workers or GPU threads.
+// The line below has the fused ops as the user wrote them, what they write, and how the work is shared among workers or GPU threads.
 func (p *Plan) String() string {
 	r := report.Of(p.record())
 	var text strings.Builder
@@ -102,7 +102,10 @@ type detailer struct {
 
 // of returns the words of the line. Its lists are cut to fit the width, but its notes never are.
 func (d detailer) of(step report.Step, width int) []string {
-	ops := step.Ops
+	var ops []string
+	for _, op := range step.Written {
+		ops = append(ops, plain(op)) // a file may have named it
+	}
 	if len(ops) == 0 && !step.Checks {
 		ops = []string{"copy"}
 	}

@@ -40,7 +40,7 @@ func (s subject) title(step report.Step) string {
 	var ops []string
 	for _, id := range step.Nodes {
 		n := s.Node(id)
-		if op := calledName(n); !slices.Contains(unsung, n.Op) && !slices.Contains(ops, op) {
+		if op := cmp.Or(n.Written, n.Op); !slices.Contains(unsung, n.Op) && !slices.Contains(ops, op) {
 			ops = append(ops, op)
 		}
 	}
@@ -51,19 +51,10 @@ func (s subject) title(step report.Step) string {
 		return "Check"
 	case len(ops) > 0:
 		return abridged(ops, maxTitleOps, " ")
-	case len(step.Ops) > 0:
-		return step.Ops[len(step.Ops)-1]
+	case len(step.Written) > 0:
+		return step.Written[len(step.Written)-1]
 	}
 	return "Copy"
-}
-
-// calledName returns the user's word for the work that n is part of: "Softmax", or "Adam" for "optim.Adam.Updates".
-func calledName(n report.Node) string {
-	if n.Called == "" || n.Called == "Grad" {
-		return n.Op
-	}
-	words := strings.Split(n.Called, ".")
-	return words[min(1, len(words)-1)]
 }
 
 func (s subject) data(step report.Step) string {

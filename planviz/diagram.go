@@ -159,7 +159,7 @@ func (s subject) nodeTitle(n report.Node) string {
 	case n.Name != "":
 		return strings.TrimPrefix(n.Name, n.Scope+"/")
 	case n.Op == "Identity":
-		return calledName(n)
+		return cmp.Or(n.Composite, n.Written, n.Op)
 	}
 	title := n.Op
 	for i, id := range n.Args {

@@ -59,10 +59,14 @@ func subjectOf(p *planner.Plan) subject {
 	for i := range s.Nodes {
 		n := &s.Nodes[i]
 		n.Name, n.Scope, n.Called, n.Source = visible(n.Name), visible(n.Scope), visible(n.Called), visible(n.Source)
+		n.Written, n.Composite = visible(n.Written), visible(n.Composite)
 	}
 	for i := range s.Steps {
 		step := &s.Steps[i]
 		step.Scope, step.Source, step.Routine = visible(step.Scope), visible(step.Source), visible(step.Routine)
+		for j, op := range step.Written {
+			step.Written[j] = visible(op)
+		}
 	}
 	for i := range s.Buffers {
 		s.Buffers[i].Name = visible(s.Buffers[i].Name)

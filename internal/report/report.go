@@ -58,10 +58,15 @@ type Node struct {
 	Scope string `json:"scope,omitempty"`
 	// Called is the builder's method, where the node is only a part of it.
 	Called string `json:"called,omitempty"`
-	DType  string `json:"dtype"`
-	Shape  []int  `json:"shape"`
-	Args   []int  `json:"args,omitempty"`
-	Axes   []int  `json:"axes,omitempty"`
+	// Written is the user's word for the work that the node is part of, unless that is Op.
+	Written string `json:"written,omitempty"`
+	// Composite names the op that an Identity stands for. PartOf is the outermost such node that this one was built for.
+	Composite string `json:"composite,omitempty"`
+	PartOf    *int   `json:"partOf,omitempty"`
+	DType     string `json:"dtype"`
+	Shape     []int  `json:"shape"`
+	Args      []int  `json:"args,omitempty"`
+	Axes      []int  `json:"axes,omitempty"`
 	// Value is that of a scalar constant.
 	Value  string `json:"value,omitempty"`
 	Source string `json:"source,omitempty"`
@@ -78,14 +83,15 @@ func Of(p *plan.Plan) *Plan {
 		Version: Version, ID: p.ID.String(), Device: p.Device, ArenaBytes: p.ArenaBytes, Folded: len(p.Folded),
 		Steps: make([]Step, len(p.Steps)), Buffers: make([]Buffer, len(p.Buffers)), Nodes: make([]Node, len(p.Nodes)),
 	}
+	marks := findMarks(p.Nodes)
 	for i, step := range p.Steps {
-		r.Steps[i] = stepOf(step)
+		r.Steps[i] = stepOf(step, marks)
 	}
 	for i, buffer := range p.Buffers {
 		r.Buffers[i] = bufferOf(p, buffer)
 	}
 	for i, node := range p.Nodes {
-		r.Nodes[i] = nodeOf(node, p.Shapes[i])
+		r.Nodes[i] = nodeOf(node, p.Shapes[i], marks)
 	}
 	r.PeakBytes, r.PeakStep = peak(p)
 	if p.Profile != nil {
@@ -172,10 +178,16 @@ func withoutOnes(shape []int) []int {
 	return slices.DeleteFunc(slices.Clone(shape), func(length int) bool { return length == 1 })
 }
 
-func nodeOf(n *ir.Node, shape []int) Node {
+func nodeOf(n *ir.Node, shape []int, m marks) Node {
 	r := Node{
 		ID: n.ID, Op: n.Op.String(), Name: n.Name(), Scope: n.Scope(), DType: n.Type.String(),
-		Shape: list(shape), Axes: n.Axes, Source: n.Source(),
+		Shape: list(shape), Axes: n.Axes, Source: n.Source(), Composite: compositeName(n),
+	}
+	if written := m.writtenAs(n); written != r.Op {
+		r.Written = written
+	}
+	if m[n] != nil {
+		r.PartOf = new(m[n].ID)
 	}
 	if called := n.Site().Called; called != r.Op {
 		r.Called = called

@@ -14,12 +14,17 @@ type Step struct {
 	ID      int    `json:"id"`
 	Loops   []Loop `json:"loops,omitempty"`
 	Routine string `json:"routine,omitempty"`
-	// Work is what the step chiefly does: "matmul", "reduction", "elementwise", "move", "check" or "host".
+	// Work is what the step chiefly does: "matmul", which a convolution is too, "reduction", "elementwise", "move",
+	// "check" or "host".
 	Work string `json:"work"`
-	// Ops names the work of Nodes, the graph's nodes that were fused into the step.
-	Ops   []string `json:"ops"`
-	Nodes []int    `json:"nodes"`
-	// Source and Scope are those of the chief node: the last matrix product or reduction, or else the last of all.
+	// Ops names the primitives of Nodes, the graph's nodes that were fused into the step.
+	// Written names the same work as the user wrote it, such as Softmax for Max, Sub and Exp.
+	Ops     []string `json:"ops"`
+	Written []string `json:"written"`
+	Nodes   []int    `json:"nodes"`
+	// Chief is the last product among Nodes, or else the last reduction, or else the last of all.
+	// Source and Scope are its.
+	Chief  *int   `json:"chief,omitempty"`
 	Scope  string `json:"scope,omitempty"`
 	Source string `json:"source,omitempty"`
 	// Reads and Writes hold buffer IDs, and After the steps that must end first.
@@ -69,40 +74,23 @@ type TAD struct {
 	Strides []int `json:"strides"`
 }
 
-// listedWhole holds the composites whose primitives would tell a reader little, such as the Unfold and Max of a pool.
-var listedWhole = []string{"MaxPool", "AveragePool", "Resize", "PadReflect", "PadEdge", "PadWrap"}
-
-// appendOp adds n's op to those of a step, or else the composite that n is part of.
-func appendOp(ops []string, n *ir.Node) []string {
-	switch called := n.Site().Called; {
-	case !slices.Contains(listedWhole, called):
-		return append(ops, n.Op.String())
-	case len(ops) > 0 && ops[len(ops)-1] == called:
-		return ops
-	default:
-		return append(ops, called)
-	}
-}
-
-func stepOf(s *plan.Step) Step {
+func stepOf(s *plan.Step, m marks) Step {
 	r := Step{
-		ID: s.ID, Work: work(s), Ops: []string{}, Nodes: ir.IDs(s.Nodes), Reads: []int{}, Writes: []int{}, After: list(s.After),
+		ID: s.ID, Work: work(s), Ops: []string{}, Written: m.written(s.Nodes), Nodes: ir.IDs(s.Nodes),
+		Reads: []int{}, Writes: []int{}, After: list(s.After),
 		Commit: s.Commit, Checks: s.Fault != nil, Why: list(s.Why),
 		Emitter: s.Placement.Emitter, EmitterNote: s.Placement.Note, Sharing: s.Placement.Sharing,
 		Chunks: s.Placement.Chunks, Stream: s.Placement.Stream,
 	}
+	if n := chief(s.Nodes); n != nil {
+		r.Chief, r.Source, r.Scope = new(n.ID), n.Source(), n.Scope()
+	}
 	var reduced []int
-	chiefReduces := false
 	for _, n := range s.Nodes {
-		class := n.Op.Row().Class
-		multiplies := n.Op == ir.MatMul || n.Op == ir.Conv || n.Op == ir.ConvTranspose || n.Op == ir.ConvKernel
-		if reduces := class == ir.Reduction || class == ir.IndexReduction || multiplies; reduces || !chiefReduces {
-			r.Source, r.Scope, chiefReduces = n.Source(), n.Scope(), reduces
+		if computes(n) {
+			r.Ops = append(r.Ops, n.Op.String())
 		}
-		if class != ir.Leaf && n.Op != ir.Identity {
-			r.Ops = appendOp(r.Ops, n)
-		}
-		if class == ir.Reduction || class == ir.IndexReduction {
+		if reduces(n) {
 			reduced = n.Axes
 		}
 	}
@@ -149,7 +137,8 @@ func work(s *plan.Step) string {
 		return routineWork[s.Routine.Task]
 	case s.Fault != nil:
 		return "check"
-	case has(loop.Reduce) && slices.ContainsFunc(s.Nodes, func(n *ir.Node) bool { return n.Op == ir.MatMul }):
+	case has(loop.Reduce) && slices.ContainsFunc(s.Nodes, multiplies),
+		has(loop.Apply) && slices.ContainsFunc(s.Nodes, convolves): // Winograd's transforms
 		return "matmul"
 	case has(loop.Reduce):
 		return "reduction"

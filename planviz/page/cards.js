@@ -29,7 +29,7 @@ function stepCard(card) {
   const { step } = card;
   const heat = step.cost / greatestCost;
   const scope = ownScope(card);
-  return html(`button.card.step.${step.work}`, { style: `--heat:${heat}`, title: dotted(step.ops.join(" "), step.scope, step.source) },
+  return html(`button.card.step.${step.work}`, { style: `--heat:${heat}`, title: dotted(step.written.join(" "), step.scope, step.source) },
     scope && html("span.tag.clipped", {}, scope),
     topLine(card),
     html("span.line.clipped", {}, step.caption.loop),

@@ -92,7 +92,7 @@ function nodeDetails(node) {
   return [
     titled(nodeTitle(node), `node ${node.id}`),
     factTable({
-      op: node.op, "part of": node.called, type: typeText(node), axes: node.axes && listText(node.axes),
+      op: opOf(node), "part of": node.called !== opOf(node) && node.called, type: typeText(node), axes: node.axes && listText(node.axes),
       value: node.value, scope: node.scope, source: node.source,
     }),
     node.steps.length > 0 && [heading("Computed in"), ranking(node.steps.slice(0, maxListed))],
@@ -120,7 +120,7 @@ function bufferDetails(buffer) {
 }
 
 function bufferTitle(buffer) {
-  return buffer.name || nodes.get(buffer.node)?.op || buffer.home;
+  return buffer.name || (nodes.has(buffer.node) && opOf(nodes.get(buffer.node))) || buffer.home;
 }
 
 function listNote(items) {
@@ -138,7 +138,7 @@ function ranking(someSteps) {
 }
 
 function chips(title, subjects) {
-  const label = ({ step, node, buffer }) => (step ? `${step.id} ${step.caption.title}` : node ? dotted(node.op, node.name || node.value) : bufferTitle(buffer));
+  const label = ({ step, node, buffer }) => (step ? `${step.id} ${step.caption.title}` : node ? dotted(opOf(node), node.name || node.value) : bufferTitle(buffer));
   return subjects.length > 0 && [
     heading(title, listNote(subjects)),
     html("div.chips", {}, subjects.slice(0, maxListed).map((subject) => html("button.clipped", { onclick: () => goTo(subject) }, label(subject)))),

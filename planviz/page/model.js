@@ -22,6 +22,13 @@ for (const step of steps) {
   for (const id of step.nodes) nodes.get(id)?.steps.push(step);
   for (const id of step.writes) buffers[id].writer ??= step;
 }
+// A composite is computed wherever its parts are, and a mere name wherever its operand is.
+for (const node of nodes.values()) {
+  const operand = nodes.get(node.args?.[0]);
+  if (node.op === "Identity" && node.steps.length === 0) node.steps = [...operand.steps];
+  const whole = nodes.get(node.partOf);
+  if (whole) whole.steps = [...new Set([...whole.steps, ...node.steps])].sort((a, b) => a.id - b.id);
+}
 
 const totalCost = costOf(steps);
 const greatestCost = steps.reduce((most, step) => Math.max(most, step.cost), 1);
@@ -51,7 +58,11 @@ function workShares(someSteps, whole) {
 }
 
 function nodeTitle(node) {
-  return node.name || node.value || node.op;
+  return node.name || node.value || opOf(node);
+}
+
+function opOf(node) {
+  return node.composite ?? (node.op === "Identity" ? (node.written ?? node.op) : node.op);
 }
 
 // Gives each card its parent, its steps and, for a run, a title. Cards are listed by ID.

@@ -3,7 +3,7 @@
 const search = { words: [], matches: [], at: -1 };
 
 function nodeWords(node) {
-  return node ? [node.op, node.name, node.called, node.scope, node.source] : [];
+  return node ? [node.op, node.composite, node.written, node.name, node.called, node.scope, node.source] : [];
 }
 
 function searchText(card) {
