@@ -45,6 +45,8 @@ type blocking struct {
 	innerTile int
 	// unpacked says that a product reads its columns straight from memory.
 	unpacked bool
+	// weights, unless nil, is the load of columns that lie in panels already.
+	weights *loop.Value
 	// replicates says that a short broadcast row is copied many times over, so that the last two axes merge:
 	// [n, 3] + [3] runs as one long loop.
 	replicates bool
@@ -64,8 +66,11 @@ func chooseBlocking(k *loop.Kernel, isa simd.ISA, tuning cpujob.Tuning) (b block
 	case k.Lane < 0:
 	case k.Kind == loop.SmallArr2DX:
 		b.smallMatrix(k, isa)
-	case k.Vectors == loop.Across && k.Row >= 0:
-		fixed = b.products(k, isa)
+	case k.Kind == loop.MatMul && k.Vectors == loop.Across && k.Row >= 0:
+		fixed = b.contraction(k, isa)
+	case k.Vectors == loop.Across && k.Row >= 0: // rows meet columns, as in the distances between two sets of points
+		b.registerBlock(k, isa)
+		fixed = b.cacheBlock(k, isa)
 	case k.Vectors == loop.Across:
 		fixed = b.across(k, isa)
 	case k.Vectors == loop.Tiles:

@@ -68,11 +68,12 @@ func newCompiler(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cp
 		panels: map[int]int{}, materialised: map[int]int{}, ahead: map[int]lookahead{}, prefetchers: map[int]prefetcher{},
 		outOfPlace: outOfPlace,
 	}
+	factors, inputs := c.packedPrologues(k)
 	c.kernel = k.Rewrite(k.Axes, func(v *loop.Value) {
 		switch original := k.Values[v.ID]; {
 		case v.Form == loop.Index:
 			v.Buffer = c.slotFor(noBuffer, v.At.Strides, 1)
-		case v.Form == loop.Load && c.wantsPack(k, original):
+		case factors[v.ID], v.Form == loop.Load && !inputs[v.ID] && c.wantsPack(k, original):
 			c.addPack(k, v)
 		case v.Form == loop.Load || v.Form == loop.Store:
 			v.Buffer = c.slotFor(v.Buffer, v.At.Strides, v.Type.Size())
@@ -82,7 +83,7 @@ func newCompiler(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cp
 		}
 	})
 	c.planLookahead(k)
-	c.planPrefetchers(k)
+	c.planPrefetchers(k, inputs)
 	c.planMaterialised()
 	c.planInnerTiles()
 	if c.batched = c.writeBuffers != nil || c.replicates && c.streamed != nil; c.batched {
@@ -113,15 +114,22 @@ func storesOutOfPlace(k *loop.Kernel, buffers []*plan.Buffer) map[int]bool {
 
 // slotFor returns the slot that walks a buffer with those strides. Accesses that differ only in offset share one.
 func (c *compiler) slotFor(buffer int, strides []int, size int) int {
+	last := c.newSlot(buffer, strides, size)
+	steps := c.slots[last].steps
+	i := slices.IndexFunc(c.slots, func(w slot) bool { return w.buffer == buffer && slices.Equal(w.steps, steps) })
+	if i < last {
+		c.slots = c.slots[:last]
+	}
+	return i
+}
+
+func (c *compiler) newSlot(buffer int, strides []int, size int) int {
 	steps := make([]int, len(strides))
 	for axis, stride := range strides {
 		steps[axis] = stride * size
 	}
-	i := slices.IndexFunc(c.slots, func(w slot) bool { return w.buffer == buffer && slices.Equal(w.steps, steps) })
-	if i < 0 {
-		i, c.slots = len(c.slots), append(c.slots, slot{buffer: buffer, steps: steps})
-	}
-	return i
+	c.slots = append(c.slots, slot{buffer: buffer, steps: steps})
+	return len(c.slots) - 1
 }
 
 // scratchSlot returns a slot that points at new scratch memory.
@@ -161,9 +169,12 @@ func (c *compiler) planInnerTiles() {
 	c.accessPlan.position = c.slotFor(noBuffer, positions, 1)
 }
 
-// orderCuts makes consecutive chunks share what is packed.
+// orderCuts makes consecutive chunks share what is packed, and a product's panels.
 func (c *compiler) orderCuts() {
 	repacked := func(cut grid.Cut) (bytes int) {
+		if c.weights != nil && c.weights.Varies.Has(cut.Axis) {
+			bytes = maxPackBytes
+		}
 		for _, s := range c.packs {
 			if s.spans.Has(cut.Axis) {
 				bytes += s.bytes

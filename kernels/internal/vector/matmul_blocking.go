@@ -11,39 +11,45 @@ import (
 // PanelVectors returns how many vectors of Float32 columns a product's register block has side by side.
 func PanelVectors(isa simd.ISA) int { return isa.Registers() / 8 }
 
-// products fills the registers with accumulators, so that each loaded value serves several of them.
-func (b *blocking) products(k *loop.Kernel, isa simd.ISA) (fixed []int) {
+// registerBlock fills the registers with accumulators, so that each loaded value serves several of them.
+func (b *blocking) registerBlock(k *loop.Kernel, isa simd.ISA) {
 	last := len(k.Axes) - 1
 	b.row = k.Row
 	if k.Axes[last].Level == loop.Inner && k.Axes[b.lane].Len < isa.Lanes() && k.Axes[b.row].Len >= 4*isa.Lanes() &&
 		columnsOf(k, b.row, b.lane) != nil {
 		b.lane, b.row = b.row, b.lane // the transposed product fills its lanes
 	}
-	held, parts := 0, 1
+	held, parts, inLoop := 0, 1, 0
 	for _, v := range k.Values {
+		if v.Level != loop.Outer {
+			inLoop++
+		}
 		if v.Form == loop.Reduce && v.Over == k.Axes[last].Level {
 			held, parts = held+accumulatorRegisters(v), max(parts, v.Args[0].Type.Size()/4)
 		}
 	}
 	b.vectors = min(max(PanelVectors(isa)/parts, 1), grid.CeilDiv(k.Axes[b.lane].Len, isa.Lanes()))
 	b.rows = min(max(isa.Registers()*3/4/(b.vectors*max(held, 1)), 1), 8)
-	if len(k.Values) <= 64 {
+	if inLoop <= 64 {
 		b.unrolled, b.steps = last, 4
 	}
-	rows := k.Axes[b.row].Len
-	if rows < 4*b.rows { // no row left over to run at a fraction of the speed
+	if rows := k.Axes[b.row].Len; rows < 8*b.rows { // no row left over to run at a fraction of the speed
 		b.rows = grid.Even(rows, b.rows, 1)
 	}
+}
+
+// cacheBlock tiles a register-blocked loop whose operands lie as the user has them.
+func (b *blocking) cacheBlock(k *loop.Kernel, isa simd.ISA) (fixed []int) {
+	last, rows := len(k.Axes)-1, k.Axes[b.row].Len
 	width := b.vectors * isa.Lanes()
 	b.tile[b.lane] = width
-	passes, _ := k.Passes()
 	switch columns := columnsOf(k, b.lane, b.row); {
 	case k.Axes[last].Level == loop.Deep:
 		return nil
-	case columns != nil && rows <= 4*b.rows && b.exceedsCache(k.Bytes(columns)) && len(passes) == 1 && k.Axes[b.lane].Len >= 4*width:
+	case columns != nil && rows <= 4*b.rows && b.exceedsCache(k.Bytes(columns)) && len(b.passes) == 1 && k.Axes[b.lane].Len >= 4*width:
 		return b.readColumnsInPlace(k, width)
 	}
-	return b.cacheColumns(k, width, 4*parts, len(passes) == 1)
+	return b.cacheColumns(k, width, max(widestSum(k), 4), len(b.passes) == 1)
 }
 
 // columnsOf returns an operand of a product that is contiguous along the lanes and the same for every row, or nil.
@@ -129,4 +135,14 @@ func (b *blocking) dotProducts(k *loop.Kernel, isa simd.ISA) bool {
 		b.tile[few] = b.rows
 	}
 	return true
+}
+
+// widestSum returns the greatest size of the elements that k reduces.
+func widestSum(k *loop.Kernel) (size int) {
+	for _, v := range k.Values {
+		if v.Form == loop.Reduce {
+			size = max(size, v.Args[0].Type.Size())
+		}
+	}
+	return size
 }

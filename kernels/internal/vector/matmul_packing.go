@@ -1,6 +1,8 @@
 package vector
 
 import (
+	"slices"
+
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/kernels/internal/grid"
 )
@@ -21,11 +23,39 @@ func (c *compiler) wantsFactorPacked(k *loop.Kernel, v *loop.Value) bool {
 	return false
 }
 
+// packedPrologues marks the computed operands of a contraction that are worth computing once, into a pack, and
+// apart from those the values that they are computed from, which the loop itself then has no use for.
+func (c *compiler) packedPrologues(k *loop.Kernel) (factors, inputs []bool) {
+	factors, inputs = make([]bool, len(k.Values)), make([]bool, len(k.Values))
+	if k.Contraction == nil || k.Vectors != loop.Across || c.row < 0 {
+		return factors, inputs
+	}
+	for _, v := range k.Values[k.Contraction.Sum].Args[0].Args {
+		if v.Form == loop.Apply && v.Level == loop.Inner && c.packBytes(k, v) <= maxPackBytes {
+			// Columns that few rows read are computed in registers, but a row is computed for each vector of columns.
+			rereadColumns := !v.Varies.Has(c.row) && !c.unpacked && k.Axes[c.row].Len > c.rows
+			factors[v.ID] = rereadColumns || !v.Varies.Has(c.lane)
+		}
+	}
+	needed := make([]bool, len(k.Values))
+	for _, v := range slices.Backward(k.Values) {
+		needed[v.ID] = needed[v.ID] || v.IsEffect()
+		inputs[v.ID] = !needed[v.ID]
+		for _, arg := range v.Args {
+			needed[arg.ID] = needed[arg.ID] || needed[v.ID] && !factors[v.ID]
+		}
+	}
+	return factors, inputs
+}
+
 // layOutFactor orders the fastest axes of a product's pack: columns go in panels as wide as the register block.
 func (c *compiler) layOutFactor(k *loop.Kernel, s *pack) {
 	if !s.varies.Has(c.lane) {
 		s.purpose, s.lane = "pack rows", c.row
-		s.lay(c.row, c.tile[c.row])
+		if last := len(k.Axes) - 1; s.varies.Has(last) && (s.from.At.Strides[last] == 1 || !s.varies.Has(c.row)) {
+			s.lane = last
+		}
+		s.lay(s.lane, c.length(k, s.lane))
 		return
 	}
 	s.purpose = "pack columns in panels"

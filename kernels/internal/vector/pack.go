@@ -15,8 +15,8 @@ import (
 type pack struct {
 	purpose string
 	dtype   tensor.DType
-	// source is the load that is copied, with a slot for its buffer.
-	source *loop.Value
+	// source is the value that is copied, and from the largest load among it and its operands. Both have slots for buffers.
+	source, from *loop.Value
 	// copy is a slot, and to the place in it.
 	copy int
 	to   loop.Address
@@ -63,18 +63,12 @@ func (c *compiler) wantsPack(k *loop.Kernel, v *loop.Value) bool {
 	if v.Varies == 0 || len(c.packs) == maxPacks {
 		return false
 	}
-	strides, last, size := v.At.Strides, len(k.Axes)-1, v.Type.Size()
+	strides, last := v.At.Strides, len(k.Axes)-1
 	if c.replicates {
 		return strides[last-1] != strides[last]*k.Axes[last].Len
 	}
-	bytes := int64(size)
-	for axis := range k.Axes {
-		if v.Varies.Has(axis) {
-			bytes *= int64(c.length(k, axis))
-		}
-	}
 	switch {
-	case bytes > maxPackBytes:
+	case c.packBytes(k, v) > maxPackBytes:
 		return false
 	case v.Gathers != nil:
 		return c.transposed >= 0 && k.Points(loop.Inner) == 1 && isTransposable(v, c.lane, c.transposed)
@@ -85,15 +79,41 @@ func (c *compiler) wantsPack(k *loop.Kernel, v *loop.Value) bool {
 	return k.Vectors == loop.Across && k.Row >= 0 && c.wantsFactorPacked(k, v)
 }
 
-// addPack points a load at a new pack.
+// packBytes returns the size of the part of v that one call reads.
+func (c *compiler) packBytes(k *loop.Kernel, v *loop.Value) int64 {
+	bytes := int64(v.Type.Size())
+	for axis := range k.Axes {
+		if v.Varies.Has(axis) {
+			bytes *= int64(c.length(k, axis))
+		}
+	}
+	return bytes
+}
+
+// largestLoad returns the load that touches most memory among v and its operands, or one of nothing.
+func largestLoad(k *loop.Kernel, v *loop.Value) *loop.Value {
+	largest, seen := &loop.Value{ID: -1, At: loop.Address{Strides: make([]int, len(k.Axes))}}, map[int]bool{}
+	for pending := []*loop.Value{v}; len(pending) > 0; pending = pending[1:] {
+		if x := pending[0]; x.Form == loop.Load && k.Bytes(x) > k.Bytes(largest) {
+			largest = x
+		} else if x.Form != loop.Load && !seen[x.ID] {
+			seen[x.ID], pending = true, append(pending, x.Args...)
+		}
+	}
+	return largest
+}
+
+// addPack turns a value into a load from a new pack.
 func (c *compiler) addPack(k *loop.Kernel, v *loop.Value) {
 	source := *v
-	source.Buffer = c.slotFor(v.Buffer, v.At.Strides, v.Type.Size())
-	s := pack{
-		dtype: v.Type, source: &source, to: loop.Address{Strides: make([]int, len(k.Axes))},
-		varies: v.Varies, spans: v.Varies, lane: c.lane,
-		bytes: v.Type.Size(), exceedsCache: c.exceedsCache(k.Bytes(v)),
+	if v.Form == loop.Load {
+		source.Buffer = c.slotFor(v.Buffer, v.At.Strides, v.Type.Size())
 	}
+	s := pack{
+		dtype: v.Type, source: &source, from: largestLoad(k, &source), to: loop.Address{Strides: make([]int, len(k.Axes))},
+		varies: v.Varies, spans: v.Varies, lane: c.lane, bytes: v.Type.Size(),
+	}
+	s.exceedsCache = c.exceedsCache(k.Bytes(s.from))
 	switch {
 	case c.replicates:
 		s.purpose, s.spans = "repeat a short row", s.spans|3<<(c.lane-1)
@@ -110,7 +130,7 @@ func (c *compiler) addPack(k *loop.Kernel, v *loop.Value) {
 	if s.panel > 0 {
 		c.accessPlan.panels[s.copy] = s.panel
 	}
-	v.Buffer, v.At, v.Args, v.Gathers = s.copy, s.to, nil, nil
+	*v = loop.Value{ID: v.ID, Form: loop.Load, Type: v.Type, Buffer: s.copy, At: s.to}
 	c.packs = append(c.packs, s)
 }
 
@@ -142,7 +162,7 @@ func (c *compiler) compilePack(s pack, axes []loop.Axis) (*simd.Code, error) {
 			k.Axes[axis].Len = c.length(c.kernel, axis)
 		}
 	}
-	strides := s.source.At.Strides
+	strides := s.from.At.Strides
 	slices.SortStableFunc(order, func(a, b int) int { return compareStrides(strides[b], strides[a]) })
 	if inmost := order[len(order)-1]; inmost != shape.lane && strides[inmost] == 1 {
 		shape.row, shape.rows, shape.vectors = inmost, cacheLine/max(s.dtype.Size(), 4), 1
@@ -150,12 +170,13 @@ func (c *compiler) compilePack(s pack, axes []loop.Axis) (*simd.Code, error) {
 	if s.panel > 0 {
 		shape.vectors = c.vectors
 	}
-	value := addWithOperands(k, s.source, map[int]*loop.Value{})
+	copies := map[int]*loop.Value{}
+	value := addWithOperands(k, s.source, copies)
 	k.Add(&loop.Value{Form: loop.Store, Type: s.dtype, Buffer: s.copy, At: s.to, Args: []*loop.Value{value}})
 
 	e := accessPlan{panels: c.accessPlan.panels}
-	if s.exceedsCache && value.Gathers == nil {
-		e.prefetchers = map[int]prefetcher{value.ID: c.packPrefetcher(s, k, shape, order)}
+	if s.exceedsCache && s.from.Gathers == nil {
+		e.prefetchers = map[int]prefetcher{copies[s.from.ID].ID: c.packPrefetcher(s.from, k, shape, order)}
 	}
 	b := simd.New(c.isa)
 	newNest(b, k, shape, e, mode{}).emit(order)

@@ -26,6 +26,7 @@ const (
 	lineEachRow                             // for the elements that a product broadcasts
 	lineEachStep                            // for such elements where the rows are neighbours in memory
 	lineEachLane                            // for a transposing copy
+	linesEachBlock                          // for the weights that a product takes next
 )
 
 const (
@@ -37,13 +38,20 @@ const (
 // exceedsCache reports whether an operand is too large to stay in the caches beside a core.
 func (b *blocking) exceedsCache(bytes int64) bool { return bytes > int64(b.tuning.L2) }
 
-func (c *compiler) planPrefetchers(k *loop.Kernel) {
+// planPrefetchers leaves out the loads that only a pack makes.
+func (c *compiler) planPrefetchers(k *loop.Kernel, packOnly []bool) {
 	if c.lane < 0 || k.Points(loop.Deep) > 1 {
 		return
 	}
+	if c.weights != nil {
+		c.planPanelPrefetcher(k)
+	}
 	costliest := costliestPass(c.passes)
 	for _, v := range k.Values {
-		if v.Form != loop.Load || !c.exceedsCache(k.Bytes(v)) || c.isPacked(v) || !c.readsOnce(k, v) && !c.isTransposedFactor(k, v) {
+		if v.Form != loop.Load || v == c.weights || packOnly[v.ID] || c.isPacked(v) {
+			continue
+		}
+		if !c.exceedsCache(k.Bytes(v)) || !c.readsOnce(k, v) && !c.isTransposedFactor(k, v) {
 			continue
 		}
 		if s, ok := c.prefetcherFor(k, v, len(c.passes) > 1); ok {
@@ -90,7 +98,7 @@ func (c *compiler) prefetcherFor(k *loop.Kernel, v *loop.Value, manyPasses bool)
 		s.ahead = c.prefetchDistance(k, v, s.strides, true)
 	case c.isTransposedFactor(k, v):
 		s.pattern, s.ahead = lineEachStep, 8*s.strides[last]+c.rows-1
-	case along == 1 && c.unpacked:
+	case along == 1 && c.unpacked && c.weights == nil:
 		s.ahead = 2 * c.blockLength(c.lane, c.isa.Lanes())
 	case along == 1:
 		s.ahead = c.prefetchDistance(k, v, s.strides, manyPasses)
@@ -137,8 +145,8 @@ func (c *compiler) prefetchDistance(k *loop.Kernel, v *loop.Value, strides []int
 
 // packPrefetcher prefetches for the copy into a pack. The runs that it reads are short, so it looks ahead along the
 // second loop, or in a transposing copy along the lanes.
-func (c *compiler) packPrefetcher(from pack, k *loop.Kernel, shape block, order []int) prefetcher {
-	s := prefetcher{slot: from.source.Buffer, strides: from.source.At.Strides, pass: noPass}
+func (c *compiler) packPrefetcher(from *loop.Value, k *loop.Kernel, shape block, order []int) prefetcher {
+	s := prefetcher{slot: from.Buffer, strides: from.At.Strides, pass: noPass}
 	inside := max(len(order)-1, 1) // the loops from here on make one run
 	if s.strides[shape.lane] != 1 {
 		s.pattern = lineEachLane
@@ -147,7 +155,7 @@ func (c *compiler) packPrefetcher(from pack, k *loop.Kernel, shape block, order 
 		}
 	}
 	next := order[inside-1]
-	block, bytes := shape.blockLength(next, c.isa.Lanes()), from.dtype.Size()
+	block, bytes := shape.blockLength(next, c.isa.Lanes()), from.Type.Size()
 	for _, axis := range order[min(inside, len(order)-1):] {
 		bytes *= k.Axes[axis].Len
 	}

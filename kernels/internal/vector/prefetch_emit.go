@@ -28,6 +28,11 @@ func (n *nest) prefetchAt(s prefetcher, offset, size int, p point) {
 		if p.row == 0 {
 			n.Prefetch(n.memory(s.slot, offset, p))
 		}
+	case linesEachBlock:
+		bytes := n.count(n.unrolled) * s.strides[len(s.strides)-1] * size
+		if line := p.step*n.vectors + p.vector; line*cacheLine < bytes {
+			n.Prefetch(n.memory(s.slot, offset, point{}).Plus(line * cacheLine))
+		}
 	case lineEachLane:
 		along := s.strides[n.lane]
 		for lane := p.row; lane < n.width(p.vector); lane += n.count(n.row) { // the block's rows share out the lanes

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tadpole/tadpole/planner/internal/affine"
@@ -15,26 +16,33 @@ func (l *lowering) chooseFilter(x, kernel operand, slides []slide) (best *filter
 	if !l.target.Winograd || x.value.Type != tensor.Float32 || kernel.Dims[0] != 1 || len(slides) > 2 || slices.ContainsFunc(slides, irregular) {
 		return nil
 	}
-	// Costs are in multiplications.
+	// Costs are in the time of one multiplication. Reading the weights overlaps with multiplying, but not wholly.
 	const (
-		perTransformed = 200 // each element of a transformed tile, computed, written and read back
-		perWeight      = 12  // each weight, read from beyond a core's caches
-		perNewWeight   = 400 // or transformed on every run
+		perTransformed = 36  // each element of a transformed tile: computed, written and read back
+		perWeight      = 30  // each weight, read from memory
+		perNewWeight   = 100 // each weight that is transformed on every run
 	)
+	// A filter multiplies the weights' memory by up to four, which a few tiles do not justify.
+	const fewestTiles = 40
 	out, in := float64(kernel.Dims[1]), float64(kernel.Dims[2])
-	cost := func(outputs, points int, transforms, weight float64) float64 {
-		tiles, products := float64(x.Dims[0]), 1.0
+	tilesOf := func(outputs int) float64 {
+		tiles := float64(x.Dims[0])
 		for _, s := range slides {
-			tiles, products = tiles*float64(ceilDiv(s.windows, outputs)), products*float64(points)
+			tiles *= float64(ceilDiv(s.windows, outputs))
 		}
-		return products * (tiles*(in*out+transforms*(in+out)) + weight*in*out)
+		return tiles
 	}
-	least, weight := cost(1, filterTaps, 0, perWeight), float64(perWeight)
-	if !l.facts.Of(kernel.value).Constant {
-		weight = perNewWeight
+	cost := func(outputs, points int, perElement, perWeightMade float64) float64 {
+		tiles, matrices := tilesOf(outputs), math.Pow(float64(points), float64(len(slides)))
+		product := max(tiles, perWeight) + min(tiles, perWeight)/3 + perWeightMade
+		return matrices * (product*in*out + perElement*tiles*(in+out))
+	}
+	least, made := cost(1, filterTaps, 0, 0), float64(perNewWeight)
+	if l.facts.Of(kernel.value).Constant {
+		made = 0
 	}
 	for _, f := range filters {
-		if c := cost(f.outputs, f.points(), perTransformed*float64(max(l.target.Lanes, 8))/64, weight); c < least {
+		if c := cost(f.outputs, f.points(), perTransformed, made); c < least && tilesOf(f.outputs) >= fewestTiles {
 			best, least = f, c
 		}
 	}

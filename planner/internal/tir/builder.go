@@ -1,6 +1,7 @@
 package tir
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tadpole/tadpole/internal/array"
@@ -121,9 +122,21 @@ func (b *Builder) View(x *Value, m affine.Map) *Value {
 func (v *Value) isDense() bool { return v.Kind != Leaf || v.Buffer.Dense() }
 
 func (b *Builder) Apply(op ir.Op, t tensor.DType, args ...*Value) *Value {
+	// Clip and its like ask whether a bound is NaN, and a literal settles that.
+	switch x, y := args[0], args[len(args)-1]; {
+	case op == ir.NotEqual && x == y && x.Kind == Literal && !isNaN(x):
+		return b.Literal(t, 0, x.Dims)
+	case op == ir.Or && y.Kind == Literal && y.Bits == 0:
+		return x
+	}
 	v := Value{Kind: Apply, Op: op, Type: t, Args: args}
 	v.Dims = args[v.Main()].Dims
 	return b.Shared(v)
+}
+
+func isNaN(literal *Value) bool {
+	return literal.Type == tensor.Float32 && math.IsNaN(float64(math.Float32frombits(uint32(literal.Bits)))) ||
+		literal.Type == tensor.Float64 && math.IsNaN(math.Float64frombits(literal.Bits))
 }
 
 // Binary is Apply for an op whose result has its operands' dtype, or for a comparison.
