@@ -62,7 +62,7 @@ func Grow(k *loop.Kernel, tile []int, cycles int64, most int, fixed ...int) {
 		}
 		units := CeilDiv(k.Axes[axis].Len, unit)
 		if room < float64(units) {
-			tile[axis] = Even(k.Axes[axis].Len, unit*max(int(room), 1), unit)
+			tile[axis] = evenest(k.Axes[axis].Len, unit*max(int(room), 1), unit)
 			return
 		}
 		tile[axis], room = k.Axes[axis].Len, room/float64(units)
@@ -80,6 +80,18 @@ func (g *Grid) BatchBoxes(cycles int64) {
 func Even(length, limit, unit int) int {
 	pieces := CeilDiv(length, max(limit, unit))
 	return min(CeilDiv(CeilDiv(length, pieces), unit)*unit, length)
+}
+
+// evenest is Even, but takes a divisor of length if one is near, since a last piece of another length has code of its own.
+func evenest(length, limit, unit int) int {
+	const mostTries = 64
+	first := CeilDiv(length, max(limit, unit))
+	for pieces := first; pieces <= min(first+first/2+1, first+mostTries); pieces++ {
+		if length%(pieces*unit) == 0 {
+			return length / pieces
+		}
+	}
+	return Even(length, limit, unit)
 }
 
 // CeilDiv divides a positive a by b, rounding up.
