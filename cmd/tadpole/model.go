@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
+	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/checkpoint"
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/onnx"
@@ -63,6 +66,20 @@ func mapped[From, To any](list []From, f func(From) To) []To {
 		result[i] = f(v)
 	}
 	return result
+}
+
+// load is loadModel with progress.
+func load(cmd *cobra.Command, path string) (*model, error) {
+	return during(cmd, "loading the model", func() (*model, error) { return loadModel(path) })
+}
+
+// start is open with progress.
+func (m *model) start(cmd *cobra.Command, fed tensors, device *backends.Device) (r runner, skipped []string, err error) {
+	r, err = during(cmd, "building the graph", func() (runner, error) {
+		r, skipped, err = m.open(fed, &scheduler.Options{Device: device})
+		return r, err
+	})
+	return r, skipped, err
 }
 
 // loadModel goes by the file's contents. Its extension only chooses whose error to report.

@@ -13,13 +13,24 @@ import (
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/backends/cuda"
-	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensorio"
 )
 
 type runFlags struct {
-	inputs, out, device string
-	single              []string
+	feedFlags
+	out string
+}
+
+// feedFlags say what a model is fed, and where it runs.
+type feedFlags struct {
+	inputs, device string
+	single         []string
+}
+
+func (f *feedFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.inputs, "inputs", "", "read the inputs, by name, from this .npz or .safetensors `file`")
+	cmd.Flags().StringArrayVar(&f.single, "input", nil, "read one input, given as `name=x.npy`; may be repeated")
+	cmd.Flags().StringVar(&f.device, "device", "cpu", "run on this `device`: cpu or cuda")
 }
 
 func runCommand() *cobra.Command {
@@ -32,10 +43,8 @@ func runCommand() *cobra.Command {
 		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
 	}
-	cmd.Flags().StringVar(&flags.inputs, "inputs", "", "read the inputs, by name, from this .npz or .safetensors `file`")
-	cmd.Flags().StringArrayVar(&flags.single, "input", nil, "read one input, given as `name=x.npy`; may be repeated")
+	flags.addTo(cmd)
 	cmd.Flags().StringVar(&flags.out, "out", "", "write the outputs to this .npz or .safetensors `file`, instead of printing them")
-	cmd.Flags().StringVar(&flags.device, "device", "cpu", "run on this `device`: cpu or cuda")
 	return cmd
 }
 
@@ -51,7 +60,7 @@ func (f *runFlags) run(cmd *cobra.Command, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	m, err := loadModel(path)
+	m, err := load(cmd, path)
 	if err != nil {
 		return err
 	}
@@ -59,11 +68,11 @@ func (f *runFlags) run(cmd *cobra.Command, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	r, skipped, err := m.open(feeds, &scheduler.Options{Device: device})
+	r, skipped, err := m.start(cmd, feeds, device)
 	if err != nil {
 		return err
 	}
-	results, err := r.Run(cmd.Context(), feeds)
+	results, err := during(cmd, "planning and running", func() (tensors, error) { return r.Run(cmd.Context(), feeds) })
 	if err = errors.Join(err, r.Close()); err != nil {
 		return err
 	}
@@ -110,7 +119,7 @@ func openDevice(name string) (*backends.Device, error) {
 }
 
 // readFeeds reads each --input, and then from --inputs whatever else the model takes.
-func (f *runFlags) readFeeds(cmd *cobra.Command, m *model) (tensors, error) {
+func (f *feedFlags) readFeeds(cmd *cobra.Command, m *model) (tensors, error) {
 	feeds, takes := tensors{}, append(names(m.inputs), m.defaults...)
 	for _, pair := range f.single {
 		name, path, found := strings.Cut(pair, "=")

@@ -54,9 +54,9 @@ func zeroFeeds(inputs []value, given map[string]int) (feeds tensors, assumed []s
 		case v.dtype == 0:
 			continue // opening the model says what is unsupported
 		case v.constant:
-			return nil, nil, fmt.Errorf("the plan depends on the value of input %q, which decides a shape or an axis", v.name)
+			return nil, nil, fmt.Errorf("the plan depends on the value of input %q, which decides a shape or an axis; give it with --inputs", v.name)
 		case v.shape == nil:
-			return nil, nil, fmt.Errorf("the model does not give the rank of input %q", v.name)
+			return nil, nil, fmt.Errorf("the model does not give the rank of input %q; give it with --inputs", v.name)
 		}
 		shape, count := make([]int, len(v.shape)), 1.0
 		for i, a := range v.shape {
