@@ -108,8 +108,9 @@ func runPasses(ctx context.Context, request *plan.Request, observe observer) (*P
 		}
 	}
 	p.Request, p.Folded, p.Variables, p.Nodes = request, folded.Constants, variables, nodes
+	p.Lengths = shapes.Lengths()
 	for _, n := range nodes {
-		p.Shapes = append(p.Shapes, shapes.Of(n))
+		p.Shapes, p.ChannelsLast = append(p.Shapes, shapes.Of(n)), append(p.ChannelsLast, layouts.Of(n) == layout.ChannelsLast)
 	}
 	for _, n := range request.Func.Outputs {
 		p.Results = append(p.Results, shapes.Of(n))

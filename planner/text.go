@@ -141,6 +141,8 @@ func (d detailer) notes(step report.Step) (words []string) {
 			notes = append(notes, text)
 		}
 	}
+	note(true, strings.Join(step.Phases, ", "))
+	note(step.Transposes != "", "transposes "+step.Transposes)
 	note(step.Checks, "checks its data")
 	note(step.Commit, "commit")
 	note(len(step.Loops) <= maxLoopsShown, step.Sharing)

@@ -101,7 +101,7 @@ func (p *Program) Profile(ctx context.Context, args ...graph.Arg) (*planner.Plan
 		return nil, err
 	}
 	profiled := *f.loaded.plan
-	profiled.Profile = &plan.Profile{ID: uuid.New(), Elapsed: f.elapsed, Spans: f.bindings.Trace.Spans}
+	profiled.Profile = &plan.Profile{ID: uuid.New(), Elapsed: f.elapsed, Spans: f.bindings.Trace.Spans, Peak: p.engine.peakMeter()}
 	return (*planner.Plan)(box.New(profiled)), nil
 }
 

@@ -131,6 +131,15 @@ func (s *Shapes) Of(n *Node) []int {
 	return shape
 }
 
+// Lengths returns the length of each named dim.
+func (s *Shapes) Lengths() map[string]int {
+	lengths := make(map[string]int, len(s.lengths))
+	for dim, length := range s.lengths {
+		lengths[dim.name] = length
+	}
+	return lengths
+}
+
 // Eval returns the value of one of the nodes' Dims.
 func (s *Shapes) Eval(d Dim) int { return d.eval(s.lengths).size }
 

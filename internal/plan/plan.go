@@ -81,6 +81,10 @@ type Plan struct {
 	// Nodes holds the graph's nodes that the Func needs, in order, and Shapes their inferred shapes.
 	Nodes  []*ir.Node
 	Shapes [][]int
+	// ChannelsLast says of each of Nodes whether its axis 1 is the innermost in memory.
+	ChannelsLast []bool
+	// Lengths holds what the feeds bound each named dim to.
+	Lengths map[string]int
 	// Request is what the plan was made for. A Setup has none.
 	Request *Request
 	// Profile, unless nil, holds the times of one run. Only a copy of a loaded plan has one.
@@ -145,8 +149,11 @@ type Step struct {
 	Fault error
 	// Nodes holds the graph's nodes that were fused into the step, in order.
 	Nodes []*ir.Node
-	// Why gives the reasons for the loop kind and for the end of fusion.
-	Why []string
+	// Phases names the parts of algorithms that it does, where one node takes several steps.
+	Phases []string
+	// Why gives the reasons for the end of fusion. WhyLoop gives that for each kernel's kind and then,
+	// after any semicolon, for the way that its vectors lie.
+	Why, WhyLoop []string
 
 	// Placement is filled in by the device that loads the plan.
 	Placement Placement

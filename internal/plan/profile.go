@@ -12,7 +12,13 @@ type Profile struct {
 	// Elapsed is the whole of the device's run, copies and waits included.
 	Elapsed time.Duration
 	Spans   []Span
+	// Peak, unless nil, returns the best rates of the device that made the run. The first call for a device
+	// measures them, which takes a moment.
+	Peak func() (Peak, error)
 }
+
+// Peak is how fast a device multiplies Float32 matrices, and how fast it reads memory beyond its caches.
+type Peak struct{ GFlopPerS, GBPerS float64 }
 
 // Span is the time that one worker or stream gave to one step, counted from the start of the run.
 type Span struct {

@@ -6,7 +6,6 @@ package report
 import (
 	"slices"
 
-	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
 )
@@ -24,11 +23,13 @@ type Plan struct {
 	PeakBytes int `json:"peakBytes"`
 	PeakStep  int `json:"peakStep"`
 	// Folded counts the constants that were computed once, when the plan was loaded.
-	Folded  int      `json:"foldedConstants"`
-	Steps   []Step   `json:"steps"`
-	Buffers []Buffer `json:"buffers"`
-	Nodes   []Node   `json:"nodes"`
-	Profile *Profile `json:"profile,omitempty"`
+	Folded int `json:"foldedConstants"`
+	// Lengths holds what the feeds bound each named dim to.
+	Lengths map[string]int `json:"lengths,omitempty"`
+	Steps   []Step         `json:"steps"`
+	Buffers []Buffer       `json:"buffers"`
+	Nodes   []Node         `json:"nodes"`
+	Profile *Profile       `json:"profile,omitempty"`
 }
 
 // Buffer is memory that steps read or write.
@@ -42,6 +43,8 @@ type Buffer struct {
 	Shape   []int  `json:"shape"`
 	Strides []int  `json:"strides"`
 	Bytes   int    `json:"bytes"`
+	// Layout is "channels last" if the planner put axis 1 innermost.
+	Layout string `json:"layout,omitempty"`
 	// Offset is a temporary's place in the arena.
 	Offset *int `json:"offset,omitempty"`
 	// Node is the node whose value this is, or on whose behalf it was made.
@@ -67,6 +70,8 @@ type Node struct {
 	Shape     []int  `json:"shape"`
 	Args      []int  `json:"args,omitempty"`
 	Axes      []int  `json:"axes,omitempty"`
+	// Layout is as for a Buffer.
+	Layout string `json:"layout,omitempty"`
 	// Value is that of a scalar constant.
 	Value  string `json:"value,omitempty"`
 	Source string `json:"source,omitempty"`
@@ -80,18 +85,22 @@ var homes = [...]string{
 // Of returns the facts of p, in time about linear in its size.
 func Of(p *plan.Plan) *Plan {
 	r := &Plan{
-		Version: Version, ID: p.ID.String(), Device: p.Device, ArenaBytes: p.ArenaBytes, Folded: len(p.Folded),
+		Version: Version, ID: p.ID.String(), Device: p.Device, ArenaBytes: p.ArenaBytes, Folded: len(p.Folded), Lengths: p.Lengths,
 		Steps: make([]Step, len(p.Steps)), Buffers: make([]Buffer, len(p.Buffers)), Nodes: make([]Node, len(p.Nodes)),
 	}
 	marks := findMarks(p.Nodes)
-	for i, step := range p.Steps {
-		r.Steps[i] = stepOf(step, marks)
-	}
 	for i, buffer := range p.Buffers {
 		r.Buffers[i] = bufferOf(p, buffer)
 	}
 	for i, node := range p.Nodes {
 		r.Nodes[i] = nodeOf(node, p.Shapes[i], marks)
+		if p.ChannelsLast[i] {
+			r.Nodes[i].Layout = channelsLast
+		}
+	}
+	for i, step := range p.Steps {
+		r.Steps[i] = stepOf(step, marks)
+		r.Steps[i].Transposes = r.transposition(r.Steps[i])
 	}
 	r.PeakBytes, r.PeakStep = peak(p)
 	if p.Profile != nil {
@@ -136,9 +145,13 @@ func (r *Plan) Node(id int) Node {
 }
 
 func bufferOf(p *plan.Plan, b *plan.Buffer) Buffer {
+	layout, isChannelsLast := knownLayout(p, b)
 	r := Buffer{
-		ID: b.ID, Home: homes[b.Home], DType: b.Type.String(), Shape: list(b.Dims), Strides: list(b.Strides),
+		ID: b.ID, Home: homes[b.Home], DType: b.Type.String(), Shape: list(layout.Dims), Strides: list(layout.Strides),
 		Bytes: b.Bytes(), FirstStep: b.First, LastStep: b.Last,
+	}
+	if isChannelsLast {
+		r.Layout = channelsLast
 	}
 	if b.Home == plan.Temporary {
 		r.Offset = new(b.Offset)
@@ -146,36 +159,10 @@ func bufferOf(p *plan.Plan, b *plan.Buffer) Buffer {
 	if b.Node != nil {
 		r.Node, r.Name = new(b.Node.ID), b.Node.Name()
 	}
-	if shape := shapeFor(p, b); len(shape) > 0 && b.Dense() {
-		r.Shape, r.Strides = shape, array.RowMajor(shape).Strides
-	}
 	if b.Home == plan.Variable {
 		r.Name = p.Variables[b.Slot].Name()
 	}
 	return r
-}
-
-// shapeFor returns the shape that the user knows a buffer by, or nil. Routines see theirs as three axes.
-func shapeFor(p *plan.Plan, b *plan.Buffer) []int {
-	if b.Home == plan.Result {
-		return p.Results[b.Slot]
-	}
-	owner := b.Node
-	if b.Home == plan.Variable {
-		owner = p.Variables[b.Slot]
-	}
-	if owner == nil {
-		return nil
-	}
-	i, found := slices.BinarySearchFunc(p.Nodes, owner.ID, func(n *ir.Node, id int) int { return n.ID - id })
-	if found && (b.Home == plan.Variable || slices.Equal(withoutOnes(p.Shapes[i]), withoutOnes(b.Dims))) {
-		return p.Shapes[i]
-	}
-	return nil
-}
-
-func withoutOnes(shape []int) []int {
-	return slices.DeleteFunc(slices.Clone(shape), func(length int) bool { return length == 1 })
 }
 
 func nodeOf(n *ir.Node, shape []int, m marks) Node {

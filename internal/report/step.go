@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/ir"
@@ -44,10 +45,24 @@ type Step struct {
 	Sharing     string `json:"sharing,omitempty"`
 	Chunks      int    `json:"chunks"`
 	Stream      int    `json:"stream"`
-	// Why gives the reasons for the loop kind and for the end of fusion.
-	Why []string `json:"why"`
+	// Phases names the parts of algorithms that the step does, where one op takes several steps.
+	Phases []string `json:"phases,omitempty"`
+	// Transposes is "to channels last" or "from channels last" if the step changes an image's layout.
+	Transposes string `json:"transposes,omitempty"`
+	// Why gives the reasons for the loop kind and for the end of fusion. Reasons also says which is which.
+	Why     []string `json:"why"`
+	Reasons []Reason `json:"reasons"`
 
 	Time *Time `json:"time,omitempty"`
+}
+
+// Reason explains one of the planner's choices.
+type Reason struct {
+	// Choice is "fusion" for where the step ends, "kind" for a loop's kind, or "vectors" for how they lie in it.
+	Choice string `json:"choice"`
+	// Loop is the first of the step's loops that the choice was made for.
+	Loop *int   `json:"loop,omitempty"`
+	Text string `json:"text"`
 }
 
 // Loop is one normalised loop nest.
@@ -78,10 +93,11 @@ func stepOf(s *plan.Step, m marks) Step {
 	r := Step{
 		ID: s.ID, Work: work(s), Ops: []string{}, Written: m.written(s.Nodes), Nodes: ir.IDs(s.Nodes),
 		Reads: []int{}, Writes: []int{}, After: list(s.After),
-		Commit: s.Commit, Checks: s.Fault != nil, Why: list(s.Why),
+		Commit: s.Commit, Checks: s.Fault != nil, Phases: phases(s, m),
 		Emitter: s.Placement.Emitter, EmitterNote: s.Placement.Note, Sharing: s.Placement.Sharing,
 		Chunks: s.Placement.Chunks, Stream: s.Placement.Stream,
 	}
+	r.Why, r.Reasons = reasons(s)
 	if n := chief(s.Nodes); n != nil {
 		r.Chief, r.Source, r.Scope = new(n.ID), n.Source(), n.Scope()
 	}
@@ -119,6 +135,35 @@ func stepOf(s *plan.Step, m marks) Step {
 		r.Bytes += int64(min(read[i], size)+min(written[i], size)) * int64(b.Type.Size())
 	}
 	return r
+}
+
+func reasons(s *plan.Step) (texts []string, labelled []Reason) {
+	texts, labelled = append([]string{}, s.Why...), []Reason{}
+	for _, why := range s.Why {
+		labelled = append(labelled, Reason{Choice: "fusion", Text: why})
+	}
+	for i, why := range s.WhyLoop {
+		if slices.Contains(texts, why) {
+			continue
+		}
+		kind, vectors, found := strings.Cut(why, "; ")
+		texts, labelled = append(texts, why), append(labelled, Reason{"kind", new(i), kind})
+		if found {
+			labelled = append(labelled, Reason{"vectors", new(i), vectors})
+		}
+	}
+	return texts, labelled
+}
+
+func phases(s *plan.Step, m marks) []string {
+	pads := func(n *ir.Node) bool {
+		mark := m[n]
+		return n.Op == ir.Concat && mark != nil && mark.Composite != nil && mark.Composite.Window != nil
+	}
+	if n := chief(s.Nodes); n != nil && pads(n) {
+		return []string{"padding"}
+	}
+	return s.Phases
 }
 
 var routineWork = [...]string{

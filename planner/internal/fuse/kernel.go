@@ -101,6 +101,9 @@ func (w *writer) newValue(u *use) *loop.Value {
 	for _, arg := range u.args {
 		v.Args = append(v.Args, w.value(arg))
 	}
+	if from.Phase != "" && !from.Free() && !slices.Contains(w.step.Phases, from.Phase) {
+		w.step.Phases = append(w.step.Phases, from.Phase)
+	}
 	switch from.Kind {
 	case tir.Contract:
 		v.Args = []*loop.Value{w.kernel.Add(&loop.Value{Form: loop.Apply, Op: ir.Mul, Type: v.Type, Args: v.Args})}

@@ -5,7 +5,6 @@ package loops
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
@@ -30,9 +29,7 @@ func Choose(ctx context.Context, list *steps.List) (Chosen, error) {
 func ChooseFor(s *plan.Step) {
 	for i, k := range s.Kernels {
 		s.Kernels[i] = normalised(k)
-		if why := chooseLoop(s.Kernels[i]); !slices.Contains(s.Why, why) {
-			s.Why = append(s.Why, why)
-		}
+		s.WhyLoop = append(s.WhyLoop, chooseLoop(s.Kernels[i]))
 	}
 }
 

@@ -61,8 +61,13 @@ func (l *lowering) winograd(f *filter, x, kernel operand, slides []slide) *tir.V
 	}
 	image := x.through(overImage(layout.ChannelsLast.Walk(x.Map), tiles))
 	weights := kernel.through(overKernel(kernel.Axes(slices.Concat([]int{2, 1}, axes(3, 3+spatial))...), 1, oneWindow(slides)))
-	a, b := l.stacked(l.transform(image, spatial, f.image)), l.stacked(l.transform(weights, spatial, f.kernel))
+	defer func() { l.Phase = "" }()
+	l.Phase = "Winograd 1/3: input transform"
+	a := l.stacked(l.transform(image, spatial, f.image))
+	l.Phase = "Winograd: kernel transform"
+	b := l.stacked(l.transform(weights, spatial, f.kernel))
 
+	l.Phase = "Winograd 2/3: products"
 	points, in := a.Dims[0], kernel.Dims[2]
 	count := a.Dims[1] / in
 	sums := l.contractPacked(product{
@@ -76,6 +81,7 @@ func (l *lowering) winograd(f *filter, x, kernel operand, slides []slide) *tir.V
 	}
 	sumDims = append(sumDims, out)
 	byTile := affine.Dense(sumDims).Axes(append(axes(spatial, len(sumDims)), axes(0, spatial)...)...)
+	l.Phase = "Winograd 3/3: output transform"
 	return l.untile(f, operand{value: sums, Map: byTile}, append(dims, out))
 }
 

@@ -15,9 +15,10 @@ import (
 // simplifications that are always right and never cost anything.
 type Builder struct {
 	Program
-	// Node is given to new values.
-	Node *ir.Node
-	seen map[uint64]*Value
+	// Node and Phase are given to new values.
+	Node  *ir.Node
+	Phase string
+	seen  map[uint64]*Value
 }
 
 // NewBuilder returns a builder with room for about so many values.
@@ -27,7 +28,7 @@ func NewBuilder(values int) *Builder {
 
 // Unique adds a value that equals no other.
 func (b *Builder) Unique(v Value) *Value {
-	v.ID, v.Node, v.Size = len(b.Values), b.Node, array.Count(v.Dims)
+	v.ID, v.Node, v.Phase, v.Size = len(b.Values), b.Node, b.Phase, array.Count(v.Dims)
 	b.Values = append(b.Values, &v)
 	for _, arg := range v.Args {
 		arg.Users++

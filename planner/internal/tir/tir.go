@@ -57,8 +57,9 @@ type Value struct {
 	Users int
 	// Maps and TADs have one entry for each operand.
 	Maps, TADs []affine.Map
-	// Node is the node on whose behalf the value was made.
-	Node *ir.Node
+	// Node is the node on whose behalf the value was made. Phase may name the part of its algorithm, for plans to show.
+	Node  *ir.Node
+	Phase string
 
 	Bits   uint64
 	Buffer *plan.Buffer
