@@ -89,7 +89,7 @@ func (b *blocking) cacheColumns(k *loop.Kernel, width, size int, onePass bool) (
 		columns = min(columns, max(k.Axes[b.lane].Len/8, 4*width))
 	}
 	if b.innerTile > 0 && k.Axes[b.row].Len <= 2*tileBlocks*b.rows {
-		columns = min(columns, max(k.Axes[b.lane].Len/8, 2*width))
+		columns = min(columns, max(k.Axes[b.lane].Len/8, min(2*width, k.Axes[b.lane].Len/2), width))
 	}
 	b.tile[b.lane], b.tile[b.row] = grid.Even(k.Axes[b.lane].Len, columns/width*width, width), b.rows
 	if b.innerTile > 0 { // each inner tile is packed afresh, which many rows must repay

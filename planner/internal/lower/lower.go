@@ -45,7 +45,7 @@ func Lower(ctx context.Context, request *plan.Request, nodes []*ir.Node, shapes 
 ) (*tir.Program, []*ir.Node, error) {
 	l := &lowering{
 		Builder: tir.NewBuilder(len(nodes)), request: request, target: request.Target, shapes: shapes, layouts: layouts,
-		readers:  findReaders(request.Func, nodes),
+		readers:  findReaders(request.Func, nodes, shapes),
 		operands: make(map[*ir.Node]operand, len(nodes)), feedOf: make(map[*ir.Node]int, len(request.Inputs)),
 		permutations: map[*tir.Value]bool{}, joins: map[*tir.Value]*join{}, padded: map[*tir.Value]operand{},
 	}

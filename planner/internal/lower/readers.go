@@ -1,6 +1,11 @@
 package lower
 
-import "github.com/tadpole/tadpole/internal/ir"
+import (
+	"slices"
+
+	"github.com/tadpole/tadpole/internal/array"
+	"github.com/tadpole/tadpole/internal/ir"
+)
 
 // readers is what lowering needs to know, ahead of time, of the nodes that read one.
 type readers struct {
@@ -12,9 +17,11 @@ type readers struct {
 	beyondEpilogue bool
 	// after is the ID of the last node that this one waits for, among those that are not elementwise, views or leaves.
 	after int
+	// spread is the size of the largest node that elementwise ops and views make of this one.
+	spread int
 }
 
-func findReaders(f ir.Func, nodes []*ir.Node) map[*ir.Node]readers {
+func findReaders(f ir.Func, nodes []*ir.Node, shapes *ir.Shapes) map[*ir.Node]readers {
 	table := make(map[*ir.Node]readers, len(nodes))
 	for _, n := range nodes {
 		if n.Op == ir.Var { // whose first value is no part of a run
@@ -33,6 +40,16 @@ func findReaders(f ir.Func, nodes []*ir.Node) map[*ir.Node]readers {
 			r := table[arg]
 			r.count, r.beyondEpilogue = r.count+1, r.beyondEpilogue || !elementwise || after > r.after
 			table[arg] = r
+		}
+	}
+	for _, n := range slices.Backward(nodes) {
+		if class := n.Op.Row().Class; class == ir.Elementwise || class == ir.Comparison || class == ir.View {
+			spread := max(table[n].spread, array.Count(shapes.Of(n)))
+			for _, arg := range n.Args {
+				r := table[arg]
+				r.spread = max(r.spread, spread)
+				table[arg] = r
+			}
 		}
 	}
 	markGoal := func(n *ir.Node) {

@@ -66,6 +66,8 @@ func (l *lowering) blockLength(r reduction) int {
 		block = neighbours // the blocks then interleave, and vectors run across them
 	case row > 1 && row <= 1<<14 && length%row == 0 && length > 1<<16:
 		block = row // so that one operand can be transposed in tiles
+	case neighbours == 0 && length <= 1<<12 && x.along.Distance(1) == 1 && l.readers[l.Node].spread >= count*length:
+		// Rows in F order that are being normalised: one loop transposes a tile of them, and makes every pass over that.
 	case neighbours == 0 && count < 1<<15:
 		// A worker reads whole rows of interleaved TADs, so only blocks let several share them.
 		if rows := max(1<<7, 1<<16/count, min(length>>4, 1<<9), length>>8); length >= 2*rows {
