@@ -116,16 +116,27 @@ func TestTheKindSelectsTheCode(t *testing.T) {
 	}
 }
 
-// Machine code blocks every sum that pairs rows with columns as it does a product, so only the portable emitter differs.
-func TestMatMulSelectsThePortableCode(t *testing.T) {
-	build := func(x feeder) *graph.Node { return x(12, 32).MatMul(x(32, 16)) }
-	own := checkedSource(t, cpujob.Portable, build, func(k *loop.Kernel) {
-		if k.Kind != loop.MatMul {
-			t.Errorf("the planner chose %v", k.Kind)
-		}
-	})
-	if checkedSource(t, cpujob.Portable, build, func(k *loop.Kernel) { k.Kind, k.Contraction = loop.Common, nil }) == own {
-		t.Errorf("the code is that of Common:\n%s", own)
+// Only MatMul has the record that tells a depthwise convolution from a matrix product, and blocks it as a stencil.
+func TestMatMulSelectsTheCode(t *testing.T) {
+	build := func(x feeder) *graph.Node {
+		image := x(1, 9, 20, 64).Transpose(0, 3, 1, 2)
+		return image.Conv(x(3, 3, 64, 1).Transpose(2, 3, 0, 1), &graph.ConvOptions{Groups: 64}).Transpose(0, 2, 3, 1)
+	}
+	for _, emitter := range kernels.Emitters() {
+		t.Run(string(emitter), func(t *testing.T) {
+			build := build
+			if emitter == cpujob.Portable { // which has a loop of its own for matrices
+				build = func(x feeder) *graph.Node { return x(12, 32).MatMul(x(32, 16)) }
+			}
+			own := checkedSource(t, emitter, build, func(k *loop.Kernel) {
+				if k.Kind != loop.MatMul {
+					t.Errorf("the planner chose %v", k.Kind)
+				}
+			})
+			if checkedSource(t, emitter, build, func(k *loop.Kernel) { k.Kind, k.Contraction = loop.Common, nil }) == own {
+				t.Errorf("the code is that of Common:\n%s", own)
+			}
+		})
 	}
 }
 

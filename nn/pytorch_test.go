@@ -3,15 +3,11 @@ package nn_test
 import (
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tadpole/tadpole/checkpoint"
 	"github.com/tadpole/tadpole/graph"
-	"github.com/tadpole/tadpole/internal/graphir"
-	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/testing/expect"
-	"github.com/tadpole/tadpole/internal/testing/naive"
 	"github.com/tadpole/tadpole/nn"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
@@ -102,27 +98,11 @@ func (r *rig) floats(t *testing.T, n node) []float64 {
 	return data
 }
 
-// eval leaves convolutions to the naive evaluator: the layer only passes its options on, and graph tests the kernels.
 func (r *rig) eval(t *testing.T, n node) *tensor.Tensor {
 	t.Helper()
-	expect.Success(t, n.Err())
-	if !strings.Contains(t.Name(), "/conv") {
-		value, err := r.rt.Eval(t.Context(), n, r.feeds...)
-		expect.Success(t, err)
-		return value
-	}
-	given := map[*ir.Node]*tensor.Tensor{}
-	for _, feed := range r.feeds {
-		given[graphir.Arg(&feed).Node] = graphir.Arg(&feed).Tensor
-	}
-	for _, v := range r.g.Vars() {
-		value, err := r.rt.Get(v)
-		expect.Success(t, err)
-		given[graphir.Node(v)] = value
-	}
-	outputs, _, err := naive.Run(graphir.Func(graph.Func{Outputs: []node{n}}), given)
+	value, err := r.rt.Eval(t.Context(), n, r.feeds...)
 	expect.Success(t, err)
-	return outputs[0].Tensor()
+	return value
 }
 
 // matches holds n to one of PyTorch's results. The tolerance is relative above 1 and absolute below.

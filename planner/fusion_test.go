@@ -112,6 +112,35 @@ var pinned = []struct {
 		x, w := s.floats(512, 512), s.floats(512, 512)
 		return nodes(x.MatMul(w).Softmax(1).MatMul(w))
 	}, 3, mebibyte},
+	{"a mask on an operand is the product's prologue", func(s *sketch) []*graph.Node {
+		return nodes(s.typed(tensor.Bool, 2048, 1).Where(s.floats(2048, 512), s.Int(0)).MatMul(s.floats(512, 512)))
+	}, 1, 0},
+	{"each product of a sum takes the rest as its epilogue", func(s *sketch) []*graph.Node {
+		y := s.floats(512, 512)
+		for range 5 {
+			y = y.Add(s.floats(512, 64).MatMul(s.floats(64, 512)).Tanh())
+		}
+		return nodes(y)
+	}, 5, mebibyte},
+	{"a product reads the parts of a Concat", func(s *sketch) []*graph.Node {
+		keys := graph.Concat(1, s.floats(12, 1023, 64), s.floats(12, 1, 64))
+		return nodes(s.floats(12, 1, 64).MatMul(keys.Transpose(0, 2, 1)))
+	}, 1, 0},
+	{"a chain of scatters works on one buffer, after its checks", func(s *sketch) []*graph.Node {
+		x := s.floats(4096, 64).Exp()
+		for range 3 {
+			x = x.ScatterAdd(s.indices(8), s.floats(8, 64), 0)
+		}
+		return nodes(x)
+	}, 7, 0},
+	{"a convolution writes between the next one's pads, where a residual finds it", func(s *sketch) []*graph.Node {
+		conv := func(x *graph.Node, taps int) *graph.Node {
+			kernel := s.Const(tensor.Of(make([]float32, 16*16*taps*taps), 16, 16, taps, taps))
+			return x.Conv(kernel, &graph.ConvOptions{Same: true})
+		}
+		x := conv(s.floats(1, 30, 30, 16).Transpose(0, 3, 1, 2), 1).Relu()
+		return nodes(conv(x, 5).Add(x).Transpose(0, 2, 3, 1))
+	}, 2, 34 * 34 * 16 * 4},
 	{"an update in place", func(s *sketch) []*graph.Node {
 		w, velocity, gradient := s.variable("w", 512, 512), s.variable("velocity", 512, 512), s.floats(512, 512)
 		next := velocity.Mul(s.Scalar(0.9)).Add(gradient)

@@ -1,8 +1,8 @@
 package planner_test
 
 import (
+	"context"
 	"strconv"
-	"testing"
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
@@ -55,7 +55,14 @@ func (s *sketch) fetch(outputs []*graph.Node) {
 	}
 }
 
-func (s *sketch) plan(t testing.TB, outputs ...*graph.Node) (*plan.Plan, *planner.Plan) {
+// A failer is a test, or one case of a property test.
+type failer interface {
+	Helper()
+	Fatal(args ...any)
+	Context() context.Context
+}
+
+func (s *sketch) plan(t failer, outputs ...*graph.Node) (*plan.Plan, *planner.Plan) {
 	t.Helper()
 	s.fetch(outputs)
 	if err := s.request.Func.Check(box.Open((*box.Box[ir.Graph])(s.Graph))); err != nil {

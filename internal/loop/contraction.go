@@ -19,13 +19,13 @@ type Contraction struct {
 	Batch, M, N, K AxisSet
 }
 
-// NewContraction groups the axes of k round sum, whose operand is a Mul. B is the factor that varies alone along the
-// last axis that either does, since that is the axis along which the result is contiguous.
+// NewContraction groups the axes of k round sum, whose operand is a Mul. The result is contiguous along the last Outer
+// axis, so B is the factor that varies alone along that. If both vary along it, B is the one that stays the same longer.
 func NewContraction(k *Kernel, sum *Value) *Contraction {
 	a, b := sum.Args[0].Args[0], sum.Args[0].Args[1]
 	_, end := k.AxesAt(Outer)
 	outer := AxisSet(1)<<end - 1
-	if a.Varies&^b.Varies&outer > b.Varies&^a.Varies&outer {
+	if bothAlongLast := (a.Varies & b.Varies).Has(end - 1); a.Varies&^b.Varies&outer > b.Varies&^a.Varies&outer != bothAlongLast {
 		a, b = b, a
 	}
 	return &Contraction{

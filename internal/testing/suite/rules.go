@@ -16,7 +16,7 @@ type checklist map[string]func(*plan.Plan) bool
 
 func loopKinds() checklist {
 	kinds := checklist{}
-	for kind := range loop.Common + 1 {
+	for kind := range loop.MatMul + 1 {
 		kinds[kind.String()] = someKernel(func(k *loop.Kernel) bool { return k.Kind == kind })
 	}
 	for vectors := range loop.Tiles + 1 {

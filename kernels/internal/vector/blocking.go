@@ -16,6 +16,8 @@ import (
 type block struct {
 	lane, row, unrolled  int
 	vectors, rows, steps int
+	// sharesLoads says that points of the block read the same addresses, and should load them once.
+	sharesLoads bool
 }
 
 func (b *block) blockLength(axis, lanes int) int {

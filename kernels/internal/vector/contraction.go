@@ -101,14 +101,14 @@ func (c *compiler) planPanelPrefetcher(k *loop.Kernel) {
 	c.accessPlan.prefetchers[v.ID] = s
 }
 
-// stencil blocks a depthwise convolution, whose vectors run across channels. A block takes several positions, which
-// share the weights, and a whole row of taps.
+// stencil blocks a depthwise convolution, whose vectors run across channels. A block takes several positions and a
+// whole row of taps, so that neighbouring windows share what they load.
 func (b *blocking) stencil(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 	last := len(k.Axes) - 1
 	b.vectors = min(max(isa.Registers()/16, 1), grid.CeilDiv(k.Axes[b.lane].Len, isa.Lanes()))
 	held := b.vectors * max(heldRegisters(k), 1)
 	b.row, b.rows = k.Row, grid.Even(k.Axes[k.Row].Len, min((isa.Registers()/2-1)/held, 8), 1)
-	b.unrolled, b.steps = last, grid.Even(k.Axes[last].Len, 8, 1)
+	b.unrolled, b.steps, b.sharesLoads = last, grid.Even(k.Axes[last].Len, 8, 1), true
 	b.tile[b.lane], b.tile[b.row] = k.Axes[b.lane].Len, b.rows
 	return nil
 }

@@ -23,12 +23,27 @@ func (n *nest) value(v *loop.Value, p point) simd.Vec {
 		x = n.Const(v.Type, v.Bits)
 	case v.Form == loop.Index:
 		x = n.index(v, p)
+	case v.Form == loop.Load && n.sharesLoads:
+		x = n.sharedLoad(v, p)
 	case v.Form == loop.Load:
 		x = n.load(v, p)
 	default:
 		x = n.apply(v, p)
 	}
 	return n.values.set(key, x)
+}
+
+// sharedLoad returns what another point of the block has loaded from the same address, or else loads it.
+func (n *nest) sharedLoad(v *loop.Value, p point) simd.Vec {
+	perRow, perStep := v.At.Strides[n.row], v.At.Strides[n.unrolled]
+	for step := 0; step < p.step && perRow != 0 && v.Gathers == nil; step++ {
+		if apart := (p.step - step) * perStep; apart%perRow == 0 {
+			if x, known := n.values.known[instance{v.ID, point{p.vector, p.row + apart/perRow, step}}]; known {
+				return x
+			}
+		}
+	}
+	return n.load(v, p)
 }
 
 // prepare computes what v needs of its operand i at a point.

@@ -14,8 +14,7 @@ import (
 func (l *lowering) lowerGoals() {
 	claimed := map[*tir.Value]bool{}
 	claim := func(v *tir.Value) *tir.Value {
-		// A host call sees the shape of the buffer that it writes, and a later one that of the buffer that it reads.
-		reshaped := (v.Kind == tir.Routine || v.Kind == tir.Copy) && !slices.Equal(v.Dims, l.shapes.Of(l.Node))
+		reshaped := l.onHost[v] && !slices.Equal(v.Dims, l.shapes.Of(l.Node))
 		if claimed[v] || v.Kind == tir.Leaf || reshaped {
 			v = l.Copy(v, "")
 		}

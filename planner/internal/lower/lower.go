@@ -31,6 +31,8 @@ type lowering struct {
 	feedOf   map[*ir.Node]int
 	// permutations holds the vectors that are known to be one.
 	permutations map[*tir.Value]bool
+	// onHost holds the values whose buffers a host call sees, and which must therefore keep their shapes.
+	onHost map[*tir.Value]bool
 	// joins holds the Concats that are better read in parts, and padded the values that now live inside their padding.
 	joins  map[*tir.Value]*join
 	padded map[*tir.Value]operand
@@ -47,7 +49,8 @@ func Lower(ctx context.Context, request *plan.Request, nodes []*ir.Node, shapes 
 		Builder: tir.NewBuilder(len(nodes)), request: request, target: request.Target, shapes: shapes, layouts: layouts,
 		readers:  findReaders(request.Func, nodes, shapes),
 		operands: make(map[*ir.Node]operand, len(nodes)), feedOf: make(map[*ir.Node]int, len(request.Inputs)),
-		permutations: map[*tir.Value]bool{}, joins: map[*tir.Value]*join{}, padded: map[*tir.Value]operand{},
+		permutations: map[*tir.Value]bool{}, onHost: map[*tir.Value]bool{},
+		joins: map[*tir.Value]*join{}, padded: map[*tir.Value]operand{},
 	}
 	l.facts = tir.Analyse(&l.Program)
 	for slot, input := range request.Inputs {

@@ -42,11 +42,12 @@ func (l *lowering) call(call *ir.HostCall, operands []operand, dims []int) *tir.
 			args[i] = l.Copy(args[i], "a call on the host reads its result")
 			args[i].Dims = x.Dims
 		}
+		l.onHost[args[i]] = true
 	}
 	v := l.Unique(tir.Value{
 		Kind: tir.Routine, Type: l.Node.Type, Dims: dims, Args: args, Routine: &plan.Routine{Task: plan.Call, Call: call},
 	})
-	if call.Ordered {
+	if l.onHost[v] = true; call.Ordered {
 		l.Goals = append(l.Goals, tir.Goal{Value: v})
 	}
 	return v

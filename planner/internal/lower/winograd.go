@@ -18,7 +18,8 @@ func (l *lowering) chooseFilter(x, kernel operand, slides []slide) (best *filter
 	}
 	// Costs are in the time of one multiplication. Reading the weights overlaps with multiplying, but not wholly.
 	const (
-		perTransformed = 36  // each element of a transformed tile: computed, written and read back
+		perTransformed = 28  // each element of a transformed tile: computed, written and read back
+		perSpilled     = 75  // the same where the tiles together outgrow the last cache
 		perWeight      = 30  // each weight, read from memory
 		perNewWeight   = 100 // each weight that is transformed on every run
 	)
@@ -35,7 +36,11 @@ func (l *lowering) chooseFilter(x, kernel operand, slides []slide) (best *filter
 	cost := func(outputs, points int, perElement, perWeightMade float64) float64 {
 		tiles, matrices := tilesOf(outputs), math.Pow(float64(points), float64(len(slides)))
 		product := max(tiles, perWeight) + min(tiles, perWeight)/3 + perWeightMade
-		return matrices * (product*in*out + perElement*tiles*(in+out))
+		elements := matrices * tiles * (in + out)
+		if perElement > 0 && 4*elements > float64(32*l.target.Cached) {
+			perElement = perSpilled
+		}
+		return matrices*product*in*out + perElement*elements
 	}
 	least, made := cost(1, filterTaps, 0, 0), float64(perNewWeight)
 	if l.facts.Of(kernel.value).Constant {
