@@ -119,7 +119,13 @@ func (d *decoder) tensorNamed(o *object, name string) *tensor.Tensor {
 // attributes is the inverse of encoder.attributes.
 func (d *decoder) attributes(o *object, n *ir.Node) {
 	switch n.Op {
-	case ir.Input:
+	case ir.If, ir.Scan, ir.While:
+		n.Control = d.control(o, n.Op)
+	case ir.Final:
+		n.Step = take[int](o, "state")
+	case ir.Yield:
+		n.Picks = d.earlier(o, take[[]int](o, "picks")...)
+	case ir.Input, ir.Param:
 		n.Type, n.Shape = takeDType(o), d.takeShape(o)
 	case ir.Const:
 		n.Value = d.constant(o)

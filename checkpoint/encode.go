@@ -113,7 +113,7 @@ func references(n *ir.Node) []*ir.Node {
 	if n.Op == ir.Var {
 		return nil
 	}
-	nodes := n.Args
+	nodes := slices.Concat(n.Args, n.BodyReferences())
 	if n.Gradient != nil {
 		nodes = slices.Concat(nodes, n.Gradient.Of)
 	}
@@ -202,7 +202,13 @@ func (e *encoder) site(n *ir.Node) int {
 // attributes returns what the shape rules cannot work out from n's operands. decoder.attributes is its inverse.
 func (e *encoder) attributes(n *ir.Node) members {
 	switch n.Op {
-	case ir.Input:
+	case ir.If, ir.Scan, ir.While:
+		return e.controlAttributes(n)
+	case ir.Final:
+		return members{"state": n.Step}
+	case ir.Yield:
+		return members{"picks": e.positions(n.Picks)}
+	case ir.Input, ir.Param:
 		return members{"dtype": n.Type.String(), "shape": encodeShape(n.Shape)}
 	case ir.Const:
 		return e.constant(n)

@@ -155,6 +155,9 @@ func TestFirstAndSecondDerivativesMatchFiniteDifferences(t *testing.T) {
 func TestEveryDifferentiablePrimitiveIsDrawn(t *testing.T) {
 	// These three have no gradient to check: one makes integers, and Grad refuses the others.
 	drawn := map[ir.Op]bool{ir.TopK: true, ir.Bitcast: true, ir.Host: true}
+	for _, op := range []ir.Op{ir.If, ir.Scan, ir.While, ir.Final, ir.Yield} { // which are held to their unrolled forms
+		drawn[op] = true
+	}
 	for _, use := range differentiable() {
 		for seed := range uint64(4) {
 			for _, n := range graphir.Graph(use(newDraw(seed)).Graph()).Nodes() {

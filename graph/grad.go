@@ -15,7 +15,8 @@ var errNotFloat = fmt.Errorf("%w: %w", ErrGradient, ErrDType)
 // A gradient has the dtype and shape of its x, and is zeros if y does not depend on it. Gradients are ordinary
 // nodes: they fuse with the rest of the graph, and have gradients of their own.
 //
-// No gradient passes through an integer, a Bool, a rounding op or a variable's initial value.
+// Gradients pass through [If] and [Scan], and through [While] are an error. None passes through an integer, a Bool,
+// a rounding op or a variable's initial value.
 // At kinks and ties the values are PyTorch's. The gradient of many slices or gathers of one node costs their
 // total size and the node's, so a loop may take one row at a time.
 func Grad(y *Node, xs ...*Node) []*Node {
@@ -37,7 +38,7 @@ func Grad(y *Node, xs ...*Node) []*Node {
 	if len(wanted) == 0 {
 		return grads
 	}
-	totals := backward(y, wanted)
+	totals := backward([]seed{{y.record(), y.integer(1).Cast(y.DType())}}, wanted, nil)
 	for i, x := range xs {
 		if grads[i] == nil {
 			grads[i] = totals[x.record()]
@@ -52,6 +53,8 @@ func Grad(y *Node, xs ...*Node) []*Node {
 // sources returns the nodes that n's gradient may pass to.
 func sources(n *ir.Node) []*ir.Node {
 	switch {
+	case n.Control != nil:
+		return slices.DeleteFunc(slices.Clone(n.Args), func(arg *ir.Node) bool { return !ir.Floats.Has(arg.Type) })
 	case n.Op == ir.Var || !ir.Floats.Has(n.Type):
 		return nil
 	case n.Gradient != nil:
@@ -60,33 +63,35 @@ func sources(n *ir.Node) []*ir.Node {
 	return n.Args
 }
 
-// ancestors returns y and the nodes that its gradient may reach, in ID order.
-func ancestors(y *Node) []*ir.Node {
-	nodes, seen := records(y), map[*ir.Node]bool{}
-	for next := 0; next < len(nodes); next++ {
-		for _, source := range sources(nodes[next]) {
-			if !seen[source] {
-				seen[source] = true
-				nodes = append(nodes, source)
-			}
-		}
-	}
-	slices.SortFunc(nodes, func(a, b *ir.Node) int { return a.ID - b.ID })
-	return nodes
+// A seed is a node and its gradient.
+type seed struct {
+	y  *ir.Node
+	dy *Node
 }
 
-// backward returns the gradient of y for each of the wanted nodes that it depends on.
-func backward(y *Node, wanted map[*ir.Node]bool) map[*ir.Node]*Node {
-	nodes, leads := ancestors(y), map[*ir.Node]bool{}
+// backward returns the gradient for each of the wanted nodes that the seeds depend on. It does not look behind the
+// given nodes, which are the parameters and captures of a body.
+func backward(seeds []seed, wanted, given map[*ir.Node]bool) map[*ir.Node]*Node {
+	if len(seeds) == 0 {
+		return nil
+	}
+	sources := func(n *ir.Node) []*ir.Node {
+		if given[n] {
+			return nil
+		}
+		return sources(n)
+	}
+	nodes, _ := ir.Reach(mapped(seeds, func(s seed) *ir.Node { return s.y }), sources, func(*ir.Node) bool { return false })
+	leads := map[*ir.Node]bool{}
 	isLead := func(n *ir.Node) bool { return leads[n] } // whether a wanted node gets a gradient through n
 	for _, n := range nodes {
 		leads[n] = wanted[n] || slices.ContainsFunc(sources(n), isLead)
 	}
 
-	g := y.Graph().record()
+	g := seeds[0].y.Graph
 	defer func(outer *ir.Site) { g.Origin = outer }(g.Origin)
-	sums := map[*ir.Node]*gradientSum{y.record(): {x: y, dense: y.integer(1).Cast(y.DType())}}
-	first := firstEqualViews(nodes, wanted)
+	sums, results := map[*ir.Node]*gradientSum{}, map[*ir.Node][]seed{}
+	first := firstEqualViews(nodes, func(n *ir.Node) bool { return wanted[n] || given[n] })
 	sumFor := func(n *ir.Node) *gradientSum {
 		if n = cmp.Or(first[n], n); sums[n] == nil {
 			sums[n] = &gradientSum{x: wrap(n)}
@@ -95,7 +100,18 @@ func backward(y *Node, wanted map[*ir.Node]bool) map[*ir.Node]*Node {
 		return sums[n]
 	}
 	totals := map[*ir.Node]*Node{}
+	for _, s := range seeds {
+		sumFor(s.y).add(s.dy)
+	}
 	for _, n := range slices.Backward(nodes) {
+		if results[n] != nil {
+			g.Origin = gradientSite(n)
+			for i, part := range controlParts(n, results[n], leads) {
+				if part != nil && leads[n.Args[i]] {
+					sumFor(n.Args[i]).add(part)
+				}
+			}
+		}
 		if sums[n] == nil {
 			continue
 		}
@@ -103,8 +119,11 @@ func backward(y *Node, wanted map[*ir.Node]bool) map[*ir.Node]*Node {
 		if totals[n] = dy; !slices.ContainsFunc(sources(n), isLead) {
 			continue
 		}
-		// A NaN or a slow step in the backward pass is traced to the line that built the forward op.
-		g.Origin = &ir.Site{Source: n.Source(), Called: "Grad", Scope: path.Join("grad", n.Scope()), Caller: n.Site().Caller}
+		g.Origin = gradientSite(n)
+		if n.IsResult() { // a control node takes the gradients of all its results together
+			results[n.Args[0]] = append(results[n.Args[0]], seed{n, dy})
+			continue
+		}
 		if selects(n) && dy.Err() == nil {
 			sumFor(n.Args[0]).addSelected(n, dy)
 			continue
@@ -120,6 +139,11 @@ func backward(y *Node, wanted map[*ir.Node]bool) map[*ir.Node]*Node {
 		}
 	}
 	return totals
+}
+
+// gradientSite has a NaN or a slow step in the backward pass traced to the line that built the forward op.
+func gradientSite(n *ir.Node) *ir.Site {
+	return &ir.Site{Source: n.Source(), Called: "Grad", Scope: path.Join("grad", n.Scope()), Caller: n.Site().Caller}
 }
 
 // partsOf returns a function that gives the part of y's gradient dy that goes to each of its sources, or nil for none.

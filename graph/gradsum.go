@@ -156,7 +156,7 @@ func (s *gradientSum) join(group []slicePart) *Node {
 // firstEqualViews maps each view among nodes, which are in ID order, to an earlier one that is the same, if there is one.
 // A loop that takes x.Transpose().Slice(0, i, i+1) makes a new Transpose each time, yet should fill one gradient.
 // The wanted nodes stay apart, since each must get only the gradient of its own uses.
-func firstEqualViews(nodes []*ir.Node, wanted map[*ir.Node]bool) map[*ir.Node]*ir.Node {
+func firstEqualViews(nodes []*ir.Node, staysApart func(*ir.Node) bool) map[*ir.Node]*ir.Node {
 	type view struct {
 		op         ir.Op
 		of         *ir.Node
@@ -164,7 +164,7 @@ func firstEqualViews(nodes []*ir.Node, wanted map[*ir.Node]bool) map[*ir.Node]*i
 	}
 	seen, first := map[view]*ir.Node{}, map[*ir.Node]*ir.Node{}
 	for _, n := range nodes {
-		if wanted[n] || n.Op != ir.Reshape && n.Op != ir.Transpose && n.Op != ir.Slice {
+		if staysApart(n) || n.Op != ir.Reshape && n.Op != ir.Transpose && n.Op != ir.Slice {
 			continue
 		}
 		key := view{n.Op, cmp.Or(first[n.Args[0]], n.Args[0]), fmt.Sprint(n.Shape, n.Axes, n.Dims, n.Step)}

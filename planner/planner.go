@@ -120,6 +120,9 @@ func runPasses(ctx context.Context, request *plan.Request, observe observer) (*P
 
 // schedule runs the passes that make steps and buffers of a program.
 func schedule(ctx context.Context, program *tir.Program, target plan.Target, observe observer) (*plan.Plan, error) {
+	if err := scheduleBodies(ctx, program, target, observe); err != nil {
+		return nil, err
+	}
 	fused, err := fuse.Fuse(ctx, program, target)
 	if err != nil {
 		return nil, err
@@ -136,4 +139,21 @@ func schedule(ctx context.Context, program *tir.Program, target plan.Target, obs
 	observe("buffers", assigned)
 	assigned.ID = uuid.New()
 	return assigned.Plan, nil
+}
+
+// scheduleBodies gives each body of an If or a loop a plan of its own.
+func scheduleBodies(ctx context.Context, program *tir.Program, target plan.Target, observe observer) error {
+	for _, v := range program.Values {
+		for i, body := range v.Bodies {
+			p, err := schedule(ctx, body, target, func(pass string, result form) {
+				observe(fmt.Sprintf("%s, body %d of %s", pass, i, v.Node.Label()), result)
+			})
+			if err != nil {
+				return err
+			}
+			draft := v.Routine.Control.Bodies[i].Plan
+			draft.ID, draft.Steps, draft.Buffers, draft.ArenaBytes = p.ID, p.Steps, p.Buffers, p.ArenaBytes
+		}
+	}
+	return nil
 }

@@ -36,27 +36,49 @@ func (p *Plan) String() string {
 	if r.Profile != nil {
 		heading = slices.Insert(heading, timeColumn, "time", "GB/s", "GFLOP/s")
 	}
-	rows := make([][][]string, len(r.Steps))
+	entries := listSteps(r, "")
 	widths := make([]int, len(heading))
 	widen(widths, heading)
-	for i, step := range r.Steps {
-		rows[i] = stepRows(step)
-		for _, row := range rows[i] {
+	for _, e := range entries {
+		for _, row := range e.rows {
 			widen(widths, row)
 		}
 	}
 
 	writeRow(&text, widths, heading)
-	details := detailer{plan: r, streams: r.HasStreams()}
-	for i, step := range r.Steps {
-		for _, row := range rows[i] {
+	for _, e := range entries {
+		for _, row := range e.rows {
 			writeRow(&text, widths, row)
 		}
 		indent := widths[0] + 2
-		writeWrapped(&text, indent, details.of(step, textWidth-indent))
+		writeWrapped(&text, indent, e.details.of(e.step, textWidth-indent))
 	}
 	return text.String()
 }
+
+// An entry is a step's part of the table.
+type entry struct {
+	step    report.Step
+	rows    [][]string
+	details detailer
+}
+
+// listSteps returns the entries of a plan whose steps' numbers have a prefix. The steps of a body follow the one that
+// runs it: those of step 3 are 3.0, 3.1 and so on, or 3.then.0 where there are two bodies.
+func listSteps(r *report.Plan, prefix string) (entries []entry) {
+	details := detailer{plan: r, streams: r.HasStreams()}
+	for _, step := range r.Steps {
+		rows, number := stepRows(step), prefix+strconv.Itoa(step.ID)
+		rows[0][0] = number
+		entries = append(entries, entry{step, rows, details})
+		for i, body := range step.Bodies {
+			entries = append(entries, listSteps(body, number+"."+bodyNames[step.Routine][i])...)
+		}
+	}
+	return entries
+}
+
+var bodyNames = map[string][2]string{"If": {"then.", "else."}, "While": {"body.", "cond."}}
 
 // The columns from bytesColumn to the last of the times hold numbers.
 const (
@@ -78,7 +100,9 @@ func stepRows(step report.Step) (rows [][]string) {
 	if rows == nil {
 		rows = [][]string{{"", "", ""}}
 	}
-	rows[0][0] = strconv.Itoa(step.ID)
+	if step.Trips > 0 {
+		rows[0][2] = units.Count(step.Trips, "trip")
+	}
 	rows[0] = append(rows[0], units.Bytes(step.Bytes))
 	if t := step.Time; t != nil {
 		rows[0] = append(rows[0], units.Duration(t.Elapsed), rate(t.GBPerS), rate(t.GFlopPerS))

@@ -12,7 +12,13 @@ const maxStreams = 4
 
 // arrange says which steps may run at once.
 func arrange(steps []*plan.Step) device.Order {
-	return device.Order{Waves: waves(steps), Streams: streams(steps)}
+	order := device.Order{Waves: waves(steps), Streams: streams(steps), Bodies: map[int][]device.Order{}}
+	for _, step := range steps {
+		for _, body := range step.Bodies() {
+			order.Bodies[step.ID] = append(order.Bodies[step.ID], arrange(body.Plan.Steps))
+		}
+	}
+	return order
 }
 
 // waves groups the steps into topological levels: each goes in the first wave after all that it waits for.

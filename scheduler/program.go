@@ -101,7 +101,8 @@ func (p *Program) Profile(ctx context.Context, args ...graph.Arg) (*planner.Plan
 		return nil, err
 	}
 	profiled := *f.loaded.plan
-	profiled.Profile = &plan.Profile{ID: uuid.New(), Elapsed: f.elapsed, Spans: f.bindings.Trace.Spans, Peak: p.engine.peakMeter()}
+	trace := f.bindings.Trace
+	profiled.Profile = &plan.Profile{ID: uuid.New(), Elapsed: f.elapsed, Spans: trace.Spans, Inner: trace.Inner, Peak: p.engine.peakMeter()}
 	return (*planner.Plan)(box.New(profiled)), nil
 }
 

@@ -57,7 +57,7 @@ func findAlike(steps []*plan.Step) (firstLike, distinct []int) {
 	for i, step := range steps {
 		firstLike[i] = i
 		if r := step.Routine; r != nil {
-			if r.Task != plan.Call {
+			if r.Call == nil && r.Control == nil {
 				distinct = append(distinct, i)
 			}
 			continue

@@ -24,6 +24,7 @@ type frame struct {
 	pointers []unsafe.Pointer // to each buffer of each step
 	caller   worker
 	tensors  []*tensor.Tensor // for host calls
+	drivers  []*driver        // for steps with bodies
 
 	executable *executable
 	region     *region // the one that is running
@@ -31,6 +32,8 @@ type frame struct {
 	deadline   deadlineContext
 	fault      atomic.Int64 // the lowest step that set the error word
 
+	// top is the frame of the whole run, which alone has a trace. A body's frame is another.
+	top     *frame
 	trace   *device.Trace
 	started time.Duration
 	tracing sync.Mutex
@@ -41,28 +44,43 @@ func (e *executable) Run(ctx context.Context, b *device.Bindings) error {
 	grows := e.arenaBytes > f.arena.bytes
 	f.begin(ctx, e, b)
 	err := f.runRegions()
-	clear(f.pointers) // the caller's memory is only lent
-	f.executable, f.region, f.ctx, f.deadline.Context, f.trace = nil, nil, nil, nil, nil
+	f.end()
 	if b.Once && grows {
 		f.arena.discard()
+	}
+	if b.Once {
+		f.drivers = nil
 	}
 	e.session.returnFrame(f)
 	return err
 }
 
 func (f *frame) begin(ctx context.Context, e *executable, b *device.Bindings) {
-	f.executable, f.ctx, f.trace = e, f.deadline.wrap(ctx), b.Trace
-	f.fault.Store(noFault)
-	arena := f.arena.reserve(f.ctx, e.arenaBytes)
-	f.pointers = f.pointers[:0]
+	f.executable, f.ctx, f.trace, f.top = e, f.deadline.wrap(ctx), b.Trace, f
+	f.prepare()
 	for _, step := range e.plan.Steps {
 		for _, buffer := range step.Buffers {
-			f.pointers = append(f.pointers, address(buffer, arena, b))
+			f.pointers = append(f.pointers, address(buffer, f.arena.data, b))
 		}
 	}
 	if f.trace != nil {
 		f.started = host.Now()
 	}
+}
+
+// prepare gives the frame the memory that its executable needs.
+func (f *frame) prepare() {
+	f.fault.Store(noFault)
+	f.arena.reserve(f.ctx, f.executable.arenaBytes)
+	f.pointers = f.pointers[:0]
+	for len(f.drivers) < f.executable.drivers {
+		f.drivers = append(f.drivers, new(driver))
+	}
+}
+
+func (f *frame) end() {
+	clear(f.pointers) // the caller's memory is only lent
+	f.executable, f.region, f.ctx, f.deadline.Context, f.trace, f.top = nil, nil, nil, nil, nil, nil
 }
 
 func address(buffer *plan.Buffer, arena unsafe.Pointer, b *device.Bindings) unsafe.Pointer {
@@ -102,6 +120,11 @@ func (f *frame) runRegions() error {
 			f.caller.runChunks(f, 0, f.region.chunks)
 			f.caller.leave(f)
 		}
+		if f.region.loops {
+			if err := f.loopFailure(); err != nil {
+				return err
+			}
+		}
 		if err := f.ctx.Err(); err != nil {
 			return err
 		}
@@ -128,10 +151,14 @@ func (f *frame) buffers(step int) []unsafe.Pointer {
 	return f.pointers[first[step]:first[step+1]]
 }
 
-// call runs a step that is Go code, unless an earlier step has failed.
+// call runs a step that is Go code or has bodies, unless an earlier step has failed.
 func (f *frame) call(step *plan.Step) error {
 	if f.fault.Load() < int64(step.ID) {
 		return nil
+	}
+	if step.Routine.Control != nil {
+		defer f.recordSpan(step.ID, 0, f.now())
+		return f.runBodies(step, 0)
 	}
 	for len(f.tensors) < len(step.Buffers) {
 		f.tensors = append(f.tensors, &tensor.Tensor{})
@@ -153,17 +180,25 @@ func (f *frame) call(step *plan.Step) error {
 
 // now returns the time since a profiled run began. Other runs read no clock.
 func (f *frame) now() time.Duration {
-	if f.trace == nil {
+	if f.top.trace == nil {
 		return 0
 	}
-	return host.Now() - f.started
+	return host.Now() - f.top.started
 }
 
 func (f *frame) recordSpan(step, track int, since time.Duration) {
-	if f.trace != nil {
-		span := device.Span{Step: step, Track: track, Start: since, End: f.now()}
-		f.tracing.Lock()
-		defer f.tracing.Unlock()
-		f.trace.Spans = append(f.trace.Spans, span)
+	if f.top.trace != nil {
+		f.addSpan(device.Span{Step: step, Track: track, Start: since, End: f.now()})
+	}
+}
+
+func (f *frame) addSpan(span device.Span) {
+	top := f.top
+	top.tracing.Lock()
+	defer top.tracing.Unlock()
+	if f == top {
+		top.trace.Spans = append(top.trace.Spans, span)
+	} else if span.Track == 0 { // the worker that drives the body takes part in each of its steps
+		top.trace.AddInner(f.executable.plan.Steps[span.Step], span.End-span.Start)
 	}
 }

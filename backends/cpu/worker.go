@@ -30,7 +30,11 @@ func (w *worker) runChunks(f *frame, first, end int) bool {
 			w.switchTo(f, f.region.taskOf(chunk))
 		}
 		step := int64(w.task.step)
-		if f.fault.Load() > step && w.task.Run(&w.Worker, chunk-w.task.first) {
+		switch {
+		case f.fault.Load() <= step:
+		case f.region.loops:
+			f.runLoop(w.task)
+		case w.task.Run(&w.Worker, chunk-w.task.first):
 			f.noteFault(step)
 		}
 		w.Fresh = false

@@ -59,6 +59,8 @@ type frame struct {
 	regions []block
 	staging block
 	copiers []*copier
+	// inner holds the frames in which the one or two bodies of a step run.
+	inner [2]*frame
 
 	// epoch changes whenever memory moves, which outdates the graphs captured in this frame.
 	epoch int
@@ -197,12 +199,22 @@ func (f *frame) releaseMemory() {
 		f.gpu.pool.put(region)
 	}
 	f.regions = nil
+	for _, inner := range f.inner {
+		if inner != nil {
+			inner.releaseMemory()
+		}
+	}
 }
 
 // destroy leaves the frame as a new one. No graph may have been kept from it.
 func (f *frame) destroy() {
 	context := f.gpu.context
 	f.releaseMemory()
+	for _, inner := range f.inner {
+		if inner != nil {
+			inner.destroy()
+		}
+	}
 	f.freePinned(&f.staging)
 	events := slices.Clip(f.events)
 	for _, l := range f.copiers {

@@ -47,14 +47,16 @@ type layout struct {
 	exact bool
 }
 
-// newLayout is given each step's task, whose scratch memory the steps of one stream share.
-func newLayout(p *plan.Plan, tasks []task, exact bool) layout {
+// newLayout is given the body that the plan is, or nil, and each step's task, whose scratch memory the steps of one stream share.
+func newLayout(p *plan.Plan, body *plan.Body, tasks []task, exact bool) layout {
 	l := layout{places: make([]place, len(p.Buffers)), regions: []int{plan.Alignment}, exact: exact}
 	uses := kernelUses(p, tasks)
-	var feeds, results, tiny []*plan.Buffer
+	var feeds, results, tiny, ports []*plan.Buffer
 	for _, b := range p.Buffers {
 		switch {
-		case b.Len() == 0:
+		case b.Len() == 0, isBorrowed(body, b):
+		case body != nil && b.Home != plan.Temporary:
+			ports = append(ports, b)
 		case b.Home == plan.Feed:
 			feeds = append(feeds, b)
 		case b.Home == plan.Result && b.Bytes() <= tinyBytes && uses[b.ID] == 1 && !exact:
@@ -74,10 +76,15 @@ func newLayout(p *plan.Plan, tasks []task, exact bool) layout {
 		l.staging += roundUp(b.Bytes(), plan.Alignment)
 	}
 	l.largeFeeds, l.largeResults = l.addLarge(feeds), l.addLarge(results)
+	for _, b := range ports {
+		l.addSlot(b)
+	}
 	l.addTemporaries(p)
 	l.addScratch(tasks)
 	for _, step := range p.Steps {
-		if isCall(step) {
+		if step.Control() != nil {
+			l.transfer = max(l.transfer, 1) // a condition
+		} else if isCall(step) {
 			l.transfer = max(l.transfer, totalBytes(step.Buffers))
 		}
 	}

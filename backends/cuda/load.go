@@ -27,6 +27,10 @@ type executable struct {
 	// checks says that some step may set the error word, and calls that some step is a host call.
 	checks, calls bool
 
+	// body is set if the plan is that of a body, and bodies holds those of its own steps.
+	body   *plan.Body
+	bodies map[*plan.Step][]*executable
+
 	modules   moduleRefs
 	constants map[*plan.Buffer]*constant
 
@@ -41,11 +45,15 @@ type task struct {
 	stream  int
 }
 
-func (g *gpu) Load(ctx context.Context, p *plan.Plan, order device.Order) (device.Executable, error) {
-	e := &executable{
-		gpu: g, plan: p,
+func (g *gpu) newExecutable(p *plan.Plan, body *plan.Body) *executable {
+	return &executable{
+		gpu: g, plan: p, body: body, bodies: map[*plan.Step][]*executable{},
 		modules: moduleRefs{}, constants: map[*plan.Buffer]*constant{}, runners: map[*frame]*runner{},
 	}
+}
+
+func (g *gpu) Load(ctx context.Context, p *plan.Plan, order device.Order) (device.Executable, error) {
+	e := g.newExecutable(p, nil)
 	if err := g.withContext(func() error { return e.load(ctx, order) }); err != nil {
 		e.Free()
 		return nil, err
@@ -71,10 +79,10 @@ func (e *executable) load(ctx context.Context, order device.Order) error {
 		}
 		e.constants[b] = shared
 	}
-	e.layout = newLayout(e.plan, e.tasks, e.gpu.pool.exact)
+	e.layout = newLayout(e.plan, e.body, e.tasks, e.gpu.pool.exact)
 	e.needs.regions, e.needs.staging, e.needs.transfer = e.layout.regions, e.layout.staging, e.layout.transfer
 	e.segments, e.needs.events = schedule(e.plan.Steps, order.Streams, e.needs.streams)
-	return nil
+	return e.loadBodies(ctx, order)
 }
 
 // oldestArchWithBFloat16 is Ampere, the first with BFloat16 tensor cores.
@@ -91,6 +99,11 @@ func (e *executable) emit(ctx context.Context, order device.Order) (prelude stri
 	for i, step := range e.plan.Steps {
 		if err := ctx.Err(); err != nil {
 			return "", err
+		}
+		if c := step.Control(); c != nil {
+			e.calls = e.calls || c.Calls
+			step.Placement = plan.Placement{Emitter: "host", Sharing: "a launch of the body for each trip", Chunks: 1}
+			continue
 		}
 		if isCall(step) {
 			e.calls = true
@@ -172,6 +185,11 @@ func (e *executable) link(ctx context.Context, prelude string) error {
 }
 
 func (e *executable) Free() {
+	for _, bodies := range e.bodies {
+		for _, body := range bodies {
+			body.Free()
+		}
+	}
 	e.gpu.cleanUp(func() {
 		for _, r := range e.runners {
 			r.destroyGraphs()

@@ -59,6 +59,9 @@ type runner struct {
 	params    *driver.Params
 	transfers []transfer
 	copies    map[*plan.Step][]*tensor.Tensor // the host's copies of each call's buffers
+	driver    *bodyDriver
+	// A body's run starts with copiesIn and ends with copiesOut.
+	copiesIn, copiesOut []deviceCopy
 
 	// committed says that the present run has queued a commit step.
 	committed bool
@@ -136,6 +139,10 @@ func (r *runner) destroyGraphs() {
 
 func (r *runner) run(ctx context.Context, b *device.Bindings) error {
 	r.bind(b.Variables)
+	return r.explain(r.runBound(ctx, b))
+}
+
+func (r *runner) runBound(ctx context.Context, b *device.Bindings) error {
 	r.committed = false
 	if b.Trace != nil {
 		r.timer = &timer{context: r.gpu.context}
@@ -146,7 +153,7 @@ func (r *runner) run(ctx context.Context, b *device.Bindings) error {
 	}
 	err := r.runSegments(ctx, b)
 	if err != nil {
-		return r.explain(err)
+		return err
 	}
 	r.warm = true
 	for _, p := range r.layout.smallResults {
@@ -155,7 +162,7 @@ func (r *runner) run(ctx context.Context, b *device.Bindings) error {
 	if b.Trace != nil {
 		b.Trace.Spans, err = r.timer.appendSpans(b.Trace.Spans)
 	}
-	return r.explain(err)
+	return err
 }
 
 // explain marks the driver's errors as CUDA's, and as ErrLost if variables may be half written.
@@ -185,7 +192,7 @@ func (r *runner) runSegments(ctx context.Context, b *device.Bindings) error {
 		}
 		f.errorWordClear = true
 		if step := r.segments[i].call; step != nil {
-			if err := r.call(ctx, step); err != nil {
+			if err := r.call(ctx, step, b.Trace); err != nil {
 				return f.synchronize(err)
 			}
 		}
@@ -202,6 +209,9 @@ func (r *runner) begin(ctx context.Context, b *device.Bindings) error {
 		}
 	}
 	if err := r.timer.mark(f.main()); err != nil {
+		return err
+	}
+	if err := f.copyAll(r.copiesIn); err != nil {
 		return err
 	}
 	for _, p := range r.layout.smallFeeds {
@@ -227,13 +237,19 @@ func (r *runner) queue(ctx context.Context, segment int, b *device.Bindings) err
 	if err := r.submit(segment); err != nil || segment < len(r.segments)-1 {
 		return err
 	}
+	if err := r.frame.copyAll(r.copiesOut); err != nil {
+		return err
+	}
 	return r.transferSlots(ctx, toHost, r.layout.largeResults, b.Results)
 }
 
 // call runs a host call on copies of its buffers, and queues the upload of its result.
-func (r *runner) call(ctx context.Context, step *plan.Step) error {
+func (r *runner) call(ctx context.Context, step *plan.Step, trace *device.Trace) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if step.Control() != nil {
+		return r.runBodies(ctx, step, trace)
 	}
 	copies := r.copies[step]
 	r.transfers = r.transfers[:0]

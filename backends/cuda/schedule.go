@@ -31,7 +31,10 @@ const (
 	waitEvent
 )
 
-func isCall(step *plan.Step) bool { return step.Routine != nil && step.Routine.Task == plan.Call }
+// isCall reports whether the host does the step: it is Go code, or has bodies to drive.
+func isCall(step *plan.Step) bool {
+	return step.Routine != nil && (step.Routine.Task == plan.Call || step.Routine.Task == plan.RunBodies)
+}
 
 // schedule orders the steps, on the streams given, by events. It returns how many events that takes.
 //

@@ -3,6 +3,7 @@ package device
 
 import (
 	"context"
+	"time"
 
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/plan"
@@ -37,6 +38,8 @@ type Order struct {
 	Waves [][]int
 	// Streams gives each step a queue, counting from 0, so that chains share one and branches do not.
 	Streams []int
+	// Bodies holds, by the ID of a step that has some, the order of each of its bodies.
+	Bodies map[int][]Order
 }
 
 // Memory is a variable's storage, dense and row-major.
@@ -71,6 +74,16 @@ type Bindings struct {
 // Trace is where a run spent its time.
 type Trace struct {
 	Spans []Span
+	// Inner is as in a plan.Profile.
+	Inner map[*plan.Step]time.Duration
+}
+
+// AddInner adds to the time of a step inside a body.
+func (t *Trace) AddInner(step *plan.Step, elapsed time.Duration) {
+	if t.Inner == nil {
+		t.Inner = map[*plan.Step]time.Duration{}
+	}
+	t.Inner[step] += elapsed
 }
 
 // Span is the time that one worker or stream gave to one step.

@@ -41,6 +41,12 @@ func (n *Node) errorf(describe func(*Node) string, sentinel error, format string
 	if c := cmp.Or(n.partOf, n.Composite); c != nil {
 		op, operands = c.Name, c.Operands
 	}
+	if n.IsResult() && len(operands) == 1 && operands[0] != nil && operands[0].Control != nil {
+		return operands[0].errorf(describe, sentinel, format, args)
+	}
+	if c := n.Control; c != nil { // the captures are not the user's operands
+		operands = operands[:min(len(operands), max(len(c.States)+len(c.Slices), 1))]
+	}
 	what := op
 	if name := n.Name(); name != "" {
 		what += fmt.Sprintf(" %q", name)

@@ -87,13 +87,19 @@ func Needed(f Func, fed ...*Node) []*Node {
 		need(update.Var, update.Value)
 	}
 	var names nameUse
+	hasBodies := false
 	for next := 0; next < len(needed); next++ { //nolint:intrange // the list grows meanwhile
 		n := needed[next]
 		if n.Op != Var {
 			need(n.Args...)
 		}
 		names.note(n)
+		hasBodies = hasBodies || n.Control != nil
 		if next == len(needed)-1 {
+			if hasBodies {
+				hasBodies = false
+				names.noteBodies(needed)
+			}
 			if s := names.nextUnbound(); s != nil {
 				need(s.givenBy(fed))
 			}
@@ -135,6 +141,17 @@ func (u *nameUse) note(n *Node) {
 				u.bound[s] = bound || n.Op == Input && d.symbol() == s
 			}
 		}
+	}
+}
+
+// noteBodies notes the nodes inside the bodies of control nodes. Infer reports any mistake in them.
+func (u *nameUse) noteBodies(nodes []*Node) {
+	if top, err := Expand(nodes); err == nil {
+		top.Each(func(b *Body) {
+			for _, n := range b.Nodes {
+				u.note(n)
+			}
+		})
 	}
 }
 

@@ -14,6 +14,7 @@ type Shapes struct {
 	// shapeIndex holds, by node ID, an index into shapes, or 0 for a node that was not inferred.
 	shapeIndex []int32
 	shapes     [][]int
+	top        *Body
 }
 
 var errFeedShape = fmt.Errorf("%w: %w", ErrFeed, ErrShape)
@@ -28,12 +29,34 @@ func Infer(nodes, inputs []*Node, feeds []array.Layout) (*Shapes, error) {
 	if err := s.bind(inputs, feeds); err != nil {
 		return nil, err
 	}
-	for _, n := range nodes {
-		if err := s.infer(n); err != nil {
-			return nil, err
-		}
+	var err error
+	if s.top, err = Expand(nodes); err != nil {
+		return nil, err
+	}
+	if err := s.inferBody(s.top); err != nil {
+		return nil, err
 	}
 	return s, nil
+}
+
+// Top returns the nodes that were inferred, with the bodies inside them.
+func (s *Shapes) Top() *Body { return s.top }
+
+func (s *Shapes) inferBody(b *Body) error {
+	for _, n := range b.Nodes {
+		if err := s.infer(n); err != nil {
+			return err
+		}
+		if n.Control == nil {
+			continue
+		}
+		for _, inner := range b.Uses[n].Bodies {
+			if err := s.inferBody(inner); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Shapes) bind(inputs []*Node, feeds []array.Layout) error {

@@ -32,6 +32,8 @@ type Node struct {
 	Window *Window
 	// Combine is Sum, Prod, Max or Min.
 	Combine Op
+	Control *Control
+	Picks   []*Node
 
 	// Gradient, on an Identity, replaces the way that gradients pass through it.
 	Gradient *Gradient

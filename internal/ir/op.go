@@ -100,6 +100,15 @@ const (
 	ConvKernel    // input, output, to Shape: Conv's gradient by its kernel
 	Fold          // to Shape: adds each element where an Unfold with the same Axes and Window would have read it
 
+	// A Control says how the bodies of these are found.
+
+	Param // what a loop's body is given, of Type and Shape
+	If    // the condition and the captures
+	Scan  // the first states, the sequences and the captures
+	While // the first states and the captures
+	Final // the last value of state number Step of a Scan or a While
+	Yield // of an If, the one of two Picks whose branch it took; of a Scan, the values of its one pick along a new axis 0
+
 	NumOps
 )
 
@@ -232,6 +241,13 @@ var table = [NumOps]Row{
 	ConvTranspose: row("ConvTranspose", Structural, 2, Numbers, 1),
 	ConvKernel:    row("ConvKernel", Structural, 2, Numbers, 1),
 	Fold:          row("Fold", Structural, 1, Numbers, 1),
+
+	Param: row("Param", Leaf, 0, AllTypes, 0),
+	If:    row("If", Structural, Variadic, AllTypes, 0),
+	Scan:  row("Scan", Structural, Variadic, AllTypes, 0),
+	While: row("While", Structural, Variadic, AllTypes, 0),
+	Final: row("Final", Structural, 1, AllTypes, 0),
+	Yield: row("Yield", Structural, 1, AllTypes, 0),
 }
 
 // Row returns the op's row of the table.

@@ -41,6 +41,12 @@ var rules = [NumOps]rule{
 	Conv:            (*checker).conv,
 	ConvTranspose:   (*checker).convTranspose,
 	ConvKernel:      (*checker).convKernel,
+	Param:           (*checker).param,
+	If:              (*checker).branch,
+	Scan:            (*checker).scan,
+	While:           (*checker).while,
+	Final:           (*checker).final,
+	Yield:           (*checker).yield,
 }
 
 func ruleOf(op Op) rule {

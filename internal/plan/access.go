@@ -8,6 +8,9 @@ import (
 
 // Writes reports whether the step writes Buffers[i].
 func (s *Step) Writes(i int) bool {
+	if c := s.Control(); c != nil {
+		return i >= c.Operands
+	}
 	if s.Routine != nil {
 		return i == len(s.Buffers)-1 && s.Routine.Task != CheckOrder
 	}

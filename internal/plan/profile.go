@@ -15,6 +15,8 @@ type Profile struct {
 	// Peak, unless nil, returns the best rates of the device that made the run. The first call for a device
 	// measures them, which takes a moment.
 	Peak func() (Peak, error)
+	// Inner holds for each step inside a body its time over all trips, which would be too many as spans.
+	Inner map[*Step]time.Duration
 }
 
 // Peak is how fast a device multiplies Float32 matrices, and how fast it reads memory beyond its caches.

@@ -18,6 +18,7 @@ type Routine struct {
 	// Combine is the reduction that Cumulative runs: Sum, Prod, Max or Min.
 	Combine ir.Op
 	Call    *ir.HostCall
+	Control *Control
 }
 
 // Task says what a routine does. Orders and indices are Int32 or Int64.
@@ -39,11 +40,26 @@ const (
 	Cumulative
 	// Call (args..., result) runs Routine.Call on host copies, unless an earlier step has set the error word.
 	Call
+	// RunBodies (operands..., results...) runs the bodies of Routine.Control, unless an earlier step has set the error word.
+	RunBodies
 )
 
 func (t Task) String() string {
-	return [...]string{"CheckOrder", "TopK", "ScatterAdd", "Permute", "Cumulative", "Call"}[t]
+	return [...]string{"CheckOrder", "TopK", "ScatterAdd", "Permute", "Cumulative", "Call", "RunBodies"}[t]
 }
 
 // InPlace reports whether the routine changes its last buffer, rather than fill it.
 func (t Task) InPlace() bool { return t == ScatterAdd || t == Permute }
+
+// Ordered reports whether the routine is, or holds, a host call that must keep its turn.
+func (r *Routine) Ordered() bool {
+	return r.Call != nil && r.Call.Ordered || r.Control != nil && r.Control.Ordered
+}
+
+// Name returns the task, or the op whose bodies it runs.
+func (r *Routine) Name() string {
+	if r.Control != nil {
+		return r.Control.Op.String()
+	}
+	return r.Task.String()
+}

@@ -55,3 +55,20 @@ func (r *Plan) addProfile(p *plan.Profile) {
 		step.Time = t
 	}
 }
+
+// addInnerTimes gives the steps of p's bodies their times. Runs is how often p ran, or 0 if only the data knows.
+func (r *Plan) addInnerTimes(p *plan.Plan, profile *plan.Profile, runs float64) {
+	for i, step := range p.Steps {
+		for j, body := range step.Bodies() {
+			inner, runs := r.Steps[i].Bodies[j], runs*float64(r.Steps[i].Trips)
+			for k := range inner.Steps {
+				s := &inner.Steps[k]
+				s.Time = &Time{Elapsed: profile.Inner[body.Plan.Steps[k]]}
+				if nanos := float64(s.Time.Elapsed); nanos > 0 {
+					s.Time.GBPerS, s.Time.GFlopPerS = runs*float64(s.Bytes)/nanos, runs*s.Flops/nanos
+				}
+			}
+			inner.addInnerTimes(body.Plan, profile, runs)
+		}
+	}
+}

@@ -105,6 +105,7 @@ func Of(p *plan.Plan) *Plan {
 	r.PeakBytes, r.PeakStep = peak(p)
 	if p.Profile != nil {
 		r.addProfile(p.Profile)
+		r.addInnerTimes(p, p.Profile, 1)
 	}
 	return r
 }

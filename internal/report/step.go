@@ -53,6 +53,11 @@ type Step struct {
 	Why     []string `json:"why"`
 	Reasons []Reason `json:"reasons"`
 
+	// Bodies are the plans of an If's branches, of a Scan's body, or of a While's body and condition, and Trips is a
+	// Scan's. Their steps' times are totals over all trips.
+	Bodies []*Plan `json:"bodies,omitempty"`
+	Trips  int     `json:"trips,omitempty"`
+
 	Time *Time `json:"time,omitempty"`
 }
 
@@ -118,7 +123,7 @@ func stepOf(s *plan.Step, m marks) Step {
 		r.Loops[i].Chunk = tile
 	}
 	if s.Routine != nil {
-		r.Routine = s.Routine.Task.String()
+		r.Routine = s.Routine.Name()
 		if call := s.Routine.Call; call != nil {
 			r.Routine += " " + call.Name
 		}
@@ -133,6 +138,12 @@ func stepOf(s *plan.Step, m marks) Step {
 		}
 		size := float64(b.Len())
 		r.Bytes += int64(min(read[i], size)+min(written[i], size)) * int64(b.Type.Size())
+	}
+	for _, body := range s.Bodies() {
+		r.Bodies, r.Trips = append(r.Bodies, Of(body.Plan)), s.Control().Trips
+		for _, inner := range r.Bodies[len(r.Bodies)-1].Steps {
+			r.Flops += inner.Flops * float64(r.Trips)
+		}
 	}
 	return r
 }
@@ -168,7 +179,7 @@ func phases(s *plan.Step, m marks) []string {
 
 var routineWork = [...]string{
 	plan.CheckOrder: "check", plan.TopK: "reduction", plan.ScatterAdd: "move", plan.Permute: "move", plan.Call: "host",
-	plan.Cumulative: "reduction",
+	plan.Cumulative: "reduction", plan.RunBodies: "host",
 }
 
 func work(s *plan.Step) string {
@@ -209,10 +220,9 @@ func traffic(s *plan.Step) (read, written []float64) {
 	if s.Routine == nil {
 		return read, written
 	}
-	// A routine writes only its last buffer.
 	task := s.Routine.Task
 	for i, b := range s.Buffers {
-		isOutput := i == len(s.Buffers)-1 && task != plan.CheckOrder
+		isOutput := s.Writes(i)
 		if isOutput {
 			written[i] = float64(b.Len())
 		}

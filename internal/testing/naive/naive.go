@@ -35,7 +35,7 @@ func Run(f ir.Func, given map[*ir.Node]*tensor.Tensor) (outputs, updates []*Valu
 	if err != nil {
 		return nil, nil, err
 	}
-	e := evaluator{given: given, shapes: shapes, values: map[*ir.Node]*Value{}}
+	e := evaluator{given: given, shapes: shapes, body: shapes.Top(), values: map[*ir.Node]*Value{}}
 	for _, n := range nodes {
 		if err := e.evaluate(n); err != nil {
 			return nil, nil, err
@@ -54,6 +54,7 @@ type evaluator struct {
 	given map[*ir.Node]*tensor.Tensor
 	// shapes gives the lengths that are a node's attributes. All others are worked out here, and compared.
 	shapes *ir.Shapes
+	body   *ir.Body
 	values map[*ir.Node]*Value
 }
 
@@ -69,14 +70,19 @@ func (e *evaluator) evaluate(n *ir.Node) error {
 	if v.Type != n.Type || !slices.Equal(v.Dims, e.shapes.Of(n)) {
 		return fmt.Errorf("%s is %v%v, but the rules say %v%v", n.Label(), v.Type, v.Dims, n.Type, e.shapes.Of(n))
 	}
+	e.values[n] = inheriting(v, args...)
+	return nil
+}
+
+// inheriting gives v the freedoms of the values that it was made from, and returns it.
+func inheriting(v *Value, args ...*Value) *Value {
 	for _, arg := range args {
 		if arg != nil && isFloat(v.Type) {
 			v.looseZeros = v.looseZeros || arg.looseZeros
 			v.roundedProducts = v.roundedProducts || arg.roundedProducts
 		}
 	}
-	e.values[n] = v
-	return nil
+	return v
 }
 
 func (e *evaluator) compute(n *ir.Node, args []*Value) (*Value, error) {
@@ -156,6 +162,10 @@ func (e *evaluator) structural(n *ir.Node, args []*Value) (*Value, error) {
 		return convTranspose(args[0], args[1], n.Window, e.shapes.Of(n)), nil
 	case ir.ConvKernel:
 		return convKernel(args[0], args[1], n.Window, e.shapes.Of(n)), nil
+	case ir.If, ir.Scan, ir.While:
+		return e.control(n, args)
+	case ir.Final, ir.Yield:
+		return e.values[n], nil
 	case ir.MatMul:
 		return matMul(args[0], args[1]), nil
 	default:

@@ -55,14 +55,21 @@ func (fenced) Close() error                    { return nil }
 func (fenced) Alloc(_ context.Context, size int) (device.Memory, error) { return newPlot(size) }
 
 func (f fenced) Load(_ context.Context, p *plan.Plan, _ device.Order) (device.Executable, error) {
-	e := &fencedPlan{Plan: p, jobs: map[int]*cpujob.Job{}}
+	return f.load(p), nil
+}
+
+func (f fenced) load(p *plan.Plan) *fencedPlan {
+	e := &fencedPlan{Plan: p, jobs: map[int]*cpujob.Job{}, bodies: map[int][]*fencedPlan{}}
 	for _, step := range p.Steps {
-		if step.Routine == nil || step.Routine.Call == nil {
+		for _, body := range step.Bodies() {
+			e.bodies[step.ID] = append(e.bodies[step.ID], f.load(body.Plan))
+		}
+		if step.Routine == nil || step.Routine.Call == nil && step.Routine.Control == nil {
 			e.jobs[step.ID] = kernels.TunedCPU(step, f.emitter, f.tuning)
 			step.Placement = e.jobs[step.ID].Placement
 		}
 	}
-	return e, nil
+	return e
 }
 
 // A plot is poisoned memory, as near to the guard page after it as its alignment allows.
@@ -108,16 +115,26 @@ func (p *plot) Free() { _ = p.free() } // unmapping whole pages does not fail
 
 type fencedPlan struct {
 	*plan.Plan
-	jobs map[int]*cpujob.Job // by step
+	jobs   map[int]*cpujob.Job // by step
+	bodies map[int][]*fencedPlan
 }
 
 func (e *fencedPlan) Free() {
 	for _, job := range e.jobs {
 		job.Free()
 	}
+	for _, bodies := range e.bodies {
+		for _, body := range bodies {
+			body.Free()
+		}
+	}
 }
 
-func (e *fencedPlan) Run(ctx context.Context, b *device.Bindings) (err error) {
+func (e *fencedPlan) Run(ctx context.Context, b *device.Bindings) error {
+	return e.run(ctx, func(buffer *plan.Buffer) unsafe.Pointer { return bound(buffer, b) })
+}
+
+func (e *fencedPlan) run(ctx context.Context, bound func(*plan.Buffer) unsafe.Pointer) (err error) {
 	var plots []*plot
 	defer func() {
 		for _, p := range plots {
@@ -134,7 +151,7 @@ func (e *fencedPlan) Run(ctx context.Context, b *device.Bindings) (err error) {
 	}
 	addresses := make([]unsafe.Pointer, len(e.Buffers))
 	for i, buffer := range e.Buffers {
-		if addresses[i] = bound(buffer, b); buffer.Home == plan.Temporary {
+		if addresses[i] = bound(buffer); buffer.Home == plan.Temporary {
 			addresses[i] = fresh(buffer.Bytes())
 		}
 	}
@@ -144,7 +161,9 @@ func (e *fencedPlan) Run(ctx context.Context, b *device.Bindings) (err error) {
 			w.Buffers = append(w.Buffers, addresses[buffer.ID])
 		}
 		job := e.jobs[step.ID]
-		if job == nil {
+		if c := step.Control(); c != nil {
+			err = c.Run(fencedDriver{step, e.bodies[step.ID], w})
+		} else if job == nil {
 			err = callHost(step, w)
 		} else if w.Shared, w.Scratch = fresh(job.SharedBytes), fresh(job.ScratchBytes); runBackwards(job, w) {
 			err = step.Fault
@@ -191,4 +210,33 @@ func callHost(step *plan.Step, w *cpujob.Worker) error {
 	}
 	last := len(tensors) - 1
 	return step.Routine.Call.Run(w.Context, tensors[last], tensors[:last])
+}
+
+type fencedDriver struct {
+	step   *plan.Step
+	bodies []*fencedPlan
+	*cpujob.Worker
+}
+
+func (d fencedDriver) RunBody(body, trip int) error {
+	if err := d.Context.Err(); err != nil {
+		return err
+	}
+	c := d.step.Control()
+	return d.bodies[body].run(d.Context, func(b *plan.Buffer) unsafe.Pointer {
+		port, ok := c.Bodies[body].Port(b)
+		if !ok {
+			return nil
+		}
+		buffer, offset := c.Locate(port, trip)
+		return unsafe.Add(d.Buffers[buffer], offset)
+	})
+}
+
+func (d fencedDriver) IsTrue(buffer int) (bool, error) { return *(*byte)(d.Buffers[buffer]) != 0, nil }
+
+func (d fencedDriver) Copy(to, from int) error {
+	size := d.step.Buffers[to].Bytes()
+	copy(unsafe.Slice((*byte)(d.Buffers[to]), size), unsafe.Slice((*byte)(d.Buffers[from]), size))
+	return nil
 }

@@ -25,7 +25,8 @@ import (
 // Options sets how long the suite takes. Each check makes one new plan.
 type Options struct {
 	// OpChecks and DAGChecks are the numbers of random single ops and of random graphs. Zero means 1,000 and 400.
-	// There are as many random updates of variables as graphs, and half as many convolutional nets.
+	// There are as many random updates of variables as graphs, half as many convolutional nets,
+	// and a sixth as many programs of loops and branches.
 	OpChecks, DAGChecks int
 	// ViewChecks is the number of small random graphs that are mostly views. Zero means none.
 	ViewChecks int
@@ -70,6 +71,9 @@ func Run(t *testing.T, device *backends.Device, o Options) {
 	t.Run("Updates", func(t *testing.T) { runRandom(t, devices, sample.Updates(), cmp.Or(o.DAGChecks, 400), o.Seed, nil) })
 	t.Run("Windows", func(t *testing.T) {
 		runRandom(t, devices, sample.Windows(), (cmp.Or(o.DAGChecks, 400)+1)/2, o.Seed, nil)
+	})
+	t.Run("Control", func(t *testing.T) {
+		runRandom(t, devices, sample.Control(), (cmp.Or(o.DAGChecks, 400)+5)/6, o.Seed, nil)
 	})
 	if o.ViewChecks > 0 {
 		t.Run("Views", func(t *testing.T) { runRandom(t, devices, sample.Views(), o.ViewChecks, o.Seed, nil) })

@@ -41,7 +41,7 @@ func link(p *plan.Plan) {
 				h.readers = append(h.readers, id)
 			}
 		}
-		if r := s.Routine; r != nil && r.Call != nil && r.Call.Ordered {
+		if r := s.Routine; r != nil && r.Ordered() {
 			s.After, lastOrdered = append(s.After, lastOrdered), id
 		}
 		tidyAfter(s)

@@ -88,6 +88,7 @@ func worthFolding(p *tir.Program, facts *tir.Analysis) (chosen []*tir.Value) {
 		for i, arg := range v.Args {
 			a := &states[arg.ID]
 			a.wanted, a.foldable, a.packed = true, a.foldable || s.foldable || !f.Constant, a.packed || v.Packed && i == 1
+			a.packed = a.packed || v.Bodies != nil && arg.Kind == tir.Copy // for a product inside a body
 			// Each run changes the copy that a routine works on, so each must make it.
 			a.pinned = a.pinned || v.Kind == tir.Routine && v.Routine.Task.InPlace() && i == len(v.Args)-1
 		}

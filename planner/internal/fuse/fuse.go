@@ -37,6 +37,8 @@ type demand struct {
 	// deadline is the time of the first routine that reads the value.
 	deadline int
 	why      string
+	// outputs has the buffers that a routine with bodies writes.
+	outputs []*demand
 }
 
 // explain gives the reason that the value is stored, unless it has one.
@@ -107,6 +109,8 @@ func (f *fusion) resolve(v *tir.Value, d *demand) {
 		d.buffer = v.Buffer
 	case tir.Routine:
 		f.startRoutine(v)
+	case tir.Output:
+		f.outputsOf(v.Args[0])[v.Bits].buffer = f.bufferOf(v)
 	case tir.Concat:
 		f.startParts(v, d)
 	case tir.Check:

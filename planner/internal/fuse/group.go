@@ -125,10 +125,21 @@ func (f *fusion) startRoutine(v *tir.Value) {
 		g.operands = append(g.operands, d)
 	}
 	switch {
+	case v.Bodies != nil:
+		g.operands = append(g.operands, f.outputsOf(v)...)
 	case v.Routine.Task.InPlace():
 		g.operands[len(v.Args)-1].buffer = f.bufferOf(v)
 	case v.Routine.Task != plan.CheckOrder:
 		f.bufferOf(v)
 		g.operands = append(g.operands, &f.demands[v.ID])
 	}
+}
+
+// outputsOf returns what a routine with bodies writes. Each is a temporary, until the value that reads it says otherwise.
+func (f *fusion) outputsOf(v *tir.Value) []*demand {
+	d := &f.demands[v.ID]
+	for _, buffer := range v.Outputs[len(d.outputs):] {
+		d.outputs = append(d.outputs, &demand{buffer: &buffer})
+	}
+	return d.outputs
 }

@@ -61,6 +61,7 @@ func (l *lowering) failIf(bad *tir.Value, sentinel error, format string, args ..
 
 // addCheck makes a check a goal, unless an equal one is.
 func (l *lowering) addCheck(check tir.Value, sentinel error, format string, args ...any) {
+	check.Bits = uint64(l.program) // a check inside a body does not stand for one outside
 	if v := l.Shared(check); v.Fault == nil {
 		v.Fault = l.shapes.Errorf(l.Node, sentinel, format, args...)
 		l.Goals = append(l.Goals, tir.Goal{Value: v})

@@ -14,8 +14,7 @@ import (
 func (l *lowering) lowerGoals() {
 	claimed := map[*tir.Value]bool{}
 	claim := func(v *tir.Value) *tir.Value {
-		reshaped := l.onHost[v] && !slices.Equal(v.Dims, l.shapes.Of(l.Node))
-		if claimed[v] || v.Kind == tir.Leaf || reshaped {
+		if claimed[v] || l.needsCopy(v, l.shapes.Of(l.Node)) {
 			v = l.Copy(v, "")
 		}
 		claimed[v] = true
@@ -47,6 +46,11 @@ func (l *lowering) lowerGoals() {
 		}
 		l.Goals = append(l.Goals, tir.Goal{Value: v, Variable: variable.Buffer})
 	}
+}
+
+// needsCopy reports whether v cannot be computed straight into a destination of some shape.
+func (l *lowering) needsCopy(v *tir.Value, dims []int) bool {
+	return v.Kind == tir.Leaf || l.onHost[v] && !slices.Equal(v.Dims, dims)
 }
 
 func (l *lowering) resultLayout(slot int, dims []int) array.Layout {

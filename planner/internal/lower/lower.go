@@ -23,12 +23,11 @@ type lowering struct {
 	request *plan.Request
 	target  plan.Target
 	shapes  *ir.Shapes
-	layouts *layout.Layouts
+	ctx     context.Context
 	facts   *tir.Analysis
-	readers map[*ir.Node]readers
+	scope
 
-	operands map[*ir.Node]operand
-	feedOf   map[*ir.Node]int
+	feedOf map[*ir.Node]int
 	// permutations holds the vectors that are known to be one.
 	permutations map[*tir.Value]bool
 	// onHost holds the values whose buffers a host call sees, and which must therefore keep their shapes.
@@ -37,6 +36,7 @@ type lowering struct {
 	joins  map[*tir.Value]*join
 	padded map[*tir.Value]operand
 
+	programs  int // of bodies, so far
 	variables []*ir.Node
 	err       error
 }
@@ -46,9 +46,8 @@ type lowering struct {
 func Lower(ctx context.Context, request *plan.Request, nodes []*ir.Node, shapes *ir.Shapes, layouts *layout.Layouts,
 ) (*tir.Program, []*ir.Node, error) {
 	l := &lowering{
-		Builder: tir.NewBuilder(len(nodes)), request: request, target: request.Target, shapes: shapes, layouts: layouts,
-		readers:  findReaders(request.Func, nodes, shapes),
-		operands: make(map[*ir.Node]operand, len(nodes)), feedOf: make(map[*ir.Node]int, len(request.Inputs)),
+		Builder: tir.NewBuilder(len(nodes)), request: request, target: request.Target, shapes: shapes, ctx: ctx,
+		scope: newScope(request.Func, shapes.Top(), shapes, layouts), feedOf: make(map[*ir.Node]int, len(request.Inputs)),
 		permutations: map[*tir.Value]bool{}, onHost: map[*tir.Value]bool{},
 		joins: map[*tir.Value]*join{}, padded: map[*tir.Value]operand{},
 	}
@@ -56,27 +55,34 @@ func Lower(ctx context.Context, request *plan.Request, nodes []*ir.Node, shapes 
 	for slot, input := range request.Inputs {
 		l.feedOf[input] = slot
 	}
+	if l.lowerNodes(request.Func, nodes); l.err != nil {
+		return nil, nil, l.err
+	}
+	l.lowerGoals()
+	l.Prune()
+	return &l.Program, l.variables, nil
+}
+
+// lowerNodes lowers the nodes of the current scope, which f needs. It sets err if it fails.
+func (l *lowering) lowerNodes(f ir.Func, nodes []*ir.Node) {
 	var watched, masked map[*ir.Node]bool
-	if request.CheckFinite {
-		watched, masked = userValues(request.Func, nodes), maskedValues(nodes)
+	if l.request.CheckFinite {
+		watched, masked = userValues(f, nodes), maskedValues(nodes)
 	}
 	for _, n := range nodes {
-		if err := ctx.Err(); err != nil {
-			return nil, nil, err
+		if l.err = l.ctx.Err(); l.err != nil {
+			return
 		}
 		l.Node = n
 		x := l.lowerNode(n)
 		if l.err != nil {
-			return nil, nil, l.err
+			return
 		}
 		l.operands[n] = l.readers[n].restrict(x)
 		if watched[n] {
 			l.checkFinite(n, masked[n])
 		}
 	}
-	l.lowerGoals()
-	l.Prune()
-	return &l.Program, l.variables, nil
 }
 
 func (l *lowering) lowerNode(n *ir.Node) operand {
@@ -93,8 +99,12 @@ func (l *lowering) lowerNode(n *ir.Node) operand {
 	switch class := n.Op.Row().Class; {
 	case n.Op == ir.Host:
 		return dense(l.call(n.Call, args, dims), dims)
+	case n.Control != nil:
+		return l.lowerControl(n, args)
 	case array.Count(dims) == 0:
 		return l.zeros(dims)
+	case n.IsResult():
+		return l.results[n]
 	case n.Op == ir.Identity:
 		return args[0]
 	case class == ir.Leaf:

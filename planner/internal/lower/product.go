@@ -66,14 +66,15 @@ func opened(y operand) operand {
 func (l *lowering) paysToPack(p product) bool {
 	const fewRows = 8
 	weights := l.facts.Of(p.b.value)
-	return l.target.Panel > 0 && weights.Constant && p.b.value.Bytes() <= weights.SourceBytes && !l.facts.Of(p.a.value).Constant &&
+	once := weights.Constant && p.b.value.Bytes() <= weights.SourceBytes || l.beforeLoop(p.b.value)
+	return l.target.Panel > 0 && once && !l.facts.Of(p.a.value).Constant &&
 		p.rows() >= fewRows && p.dims()[p.rank-1] >= l.target.Lanes
 }
 
 // sumOfProducts returns the current node as a contraction, if it is a matrix product spelled out as Mul and Sum.
 func (l *lowering) sumOfProducts(terms operand, dims []int) (operand, bool) {
 	n, mul := l.Node, l.Node.Args[0]
-	if n.Op != ir.Sum || mul.Op != ir.Mul || ir.Halves.Has(n.Type) || !slices.Equal(terms.Dims, l.shapes.Of(mul)) {
+	if n.Op != ir.Sum || mul.Op != ir.Mul || l.given[mul] || ir.Halves.Has(n.Type) || !slices.Equal(terms.Dims, l.shapes.Of(mul)) {
 		return operand{}, false
 	}
 	var factors [2]operand

@@ -56,7 +56,7 @@ func (l *List) Text(notes Notes) string {
 			text.WriteString("\n")
 		}
 		if s.Routine != nil {
-			fmt.Fprintf(&text, "  routine %v\n", s.Routine.Task)
+			fmt.Fprintf(&text, "  routine %v\n", s.Routine.Name())
 		}
 		for i, k := range s.Kernels {
 			listing := k.String()

@@ -68,8 +68,7 @@ func (a *Analysis) derive(v *Value) Facts {
 			f.Bound = v.TADs[0].Size()
 		}
 	case Routine:
-		call := v.Routine.Call
-		f.Bound, f.Constant = v.Limit, f.Constant && (call == nil || !call.Ordered)
+		f.Bound, f.Constant = v.Limit, f.Constant && !v.Routine.Ordered() && v.Bodies == nil
 	}
 	return f
 }

@@ -12,6 +12,12 @@ func (p *Program) String() string {
 	var text strings.Builder
 	for _, v := range p.Values {
 		fmt.Fprintf(&text, "%v %v%v = %s\n", v, v.Type, v.Dims, v.definition())
+		for i, body := range v.Bodies {
+			fmt.Fprintf(&text, "  body %d:\n", i)
+			for line := range strings.Lines(body.String()) {
+				text.WriteString("    " + line)
+			}
+		}
 	}
 	for _, g := range p.Goals {
 		switch {
@@ -32,7 +38,7 @@ func (v *Value) Name() string {
 	case Apply, Reduce:
 		return v.Op.String()
 	case Routine:
-		return v.Routine.Task.String()
+		return v.Routine.Name()
 	case Literal:
 		return loop.LiteralText(v.Type, v.Bits)
 	case Leaf:

@@ -30,11 +30,12 @@ const (
 	Concat               // a buffer into which each Args[i] is written through Maps[i]; together they fill it once
 	Routine              // Routine of Args; if it works in place, the last is a Copy that nothing else reads
 	Check                // fails the run with Fault if Args[0] is true anywhere
+	Output               // the buffer Outputs[Bits] of Args[0], a routine that runs Bodies
 )
 
 func (k Kind) String() string {
 	return [...]string{
-		"leaf", "literal", "iota", "view", "apply", "copy", "gather", "reduce", "contract", "concat", "routine", "check",
+		"leaf", "literal", "iota", "view", "apply", "copy", "gather", "reduce", "contract", "concat", "routine", "check", "output",
 	}[k]
 }
 
@@ -71,8 +72,11 @@ type Value struct {
 	// BlocksOf, unless 0, says that a reduction's results are those of the blocks of so many long TADs.
 	BlocksOf int
 	Routine  *plan.Routine
-	Fault    error
-	Why      string
+	// Bodies are the programs of the Routine's Control, and Outputs describes the buffers that it writes.
+	Bodies  []*Program
+	Outputs []plan.Buffer
+	Fault   error
+	Why     string
 }
 
 // Bytes returns the size of a buffer that holds v.

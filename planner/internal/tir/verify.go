@@ -30,6 +30,14 @@ func (p *Program) Verify() error {
 }
 
 func (v *Value) verify() error {
+	for _, body := range v.Bodies {
+		if err := body.Verify(); err != nil {
+			return err
+		}
+	}
+	if v.Bodies != nil || v.Kind == Output {
+		return nil
+	}
 	computes := v.Reduces() || v.Kind == Apply && !slices.Contains([]ir.Op{ir.Cast, ir.Bitcast, ir.Where}, v.Op)
 	written := 0
 	for i, arg := range v.Args {

@@ -37,6 +37,11 @@ func (x *Context) Download(s Stream, pinned, from Pointer, bytes int) error {
 	return x.cuda.do(cuMemcpyDtoHAsync, uintptr(pinned), uintptr(from), uintptr(bytes), uintptr(s))
 }
 
+// Copy queues a copy between two places on the device that do not overlap.
+func (x *Context) Copy(s Stream, to, from Pointer, bytes int) error {
+	return x.cuda.do(cuMemcpyDtoDAsync, uintptr(to), uintptr(from), uintptr(bytes), uintptr(s))
+}
+
 // Fill queues the setting of 32-bit words of device memory.
 func (x *Context) Fill(s Stream, p Pointer, value uint32, words int) error {
 	return x.cuda.do(cuMemsetD32Async, uintptr(p), uintptr(value), uintptr(words), uintptr(s))

@@ -20,6 +20,7 @@ const (
 	cuMemFreeHost
 	cuMemcpyHtoDAsync
 	cuMemcpyDtoHAsync
+	cuMemcpyDtoDAsync
 	cuMemsetD32Async
 	cuModuleLoadData
 	cuModuleUnload
@@ -81,6 +82,7 @@ var symbols = [numFunctions]string{
 	cuMemFreeHost:            "cuMemFreeHost",
 	cuMemcpyHtoDAsync:        "cuMemcpyHtoDAsync_v2",
 	cuMemcpyDtoHAsync:        "cuMemcpyDtoHAsync_v2",
+	cuMemcpyDtoDAsync:        "cuMemcpyDtoDAsync_v2",
 	cuMemsetD32Async:         "cuMemsetD32Async",
 	cuModuleLoadData:         "cuModuleLoadData",
 	cuModuleUnload:           "cuModuleUnload",

@@ -52,6 +52,14 @@ CUresult cuMemcpyDtoHAsync(void* host, CUdeviceptr from, size_t bytes, CUstream 
   return enqueue(stream, copyWork("copy to the host", to, from, bytes));
 }
 
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  ENTER(context);
+  RETURN_IF_ERROR(checkRange(Region::device, from, bytes, Access::read));
+  RETURN_IF_ERROR(checkRange(Region::device, to, bytes, Access::write));
+  if (to < from + bytes && from < to + bytes) return misuse(CUDA_ERROR_INVALID_VALUE, "the ranges overlap");
+  return enqueue(stream, copyWork("copy on the device", to, from, bytes));
+}
+
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t words, CUstream stream) {
   ENTER(context);
   size_t bytes = words * sizeof value;
