@@ -139,7 +139,7 @@ func TestTheFormatKnowsEveryFieldOfANode(t *testing.T) {
 			}
 		}
 	}
-	const known = "ID Graph Op Type Shape Args Axes Dims Step Value Call Window Combine Gradient Composite Untyped Err Rule Of Axes Custom Outputs Updates"
+	const known = "ID Graph Op Type Shape Args Axes Dims Step Value Call Window Combine Control Picks Gradient Composite Untyped Err Rule Of Axes Custom Outputs Updates"
 	if got := strings.Join(fields, " "); got != known {
 		t.Errorf("the fields are %s.\nStore any new one that bears on results, then list it here.", got)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/planner/internal/layout"
 	"github.com/tadpole/tadpole/planner/internal/tir"
 )
 
@@ -48,7 +49,9 @@ func (c *control) addBody(body *ir.Body, given map[*ir.Node]operand, ports []pla
 	}
 	made.Plan.Nodes = slices.Concat(body.Nodes, slices.Collect(maps.Keys(given)))
 	slices.SortFunc(made.Plan.Nodes, func(a, b *ir.Node) int { return a.ID - b.ID })
+	layouts := layout.Assign(body.Nodes, l.shapes)
 	for _, node := range made.Plan.Nodes {
+		made.Plan.ChannelsLast = append(made.Plan.ChannelsLast, layouts.Of(node) == layout.ChannelsLast)
 		made.Plan.Shapes = append(made.Plan.Shapes, l.shapes.Of(node))
 	}
 	c.routine.Bodies = append(c.routine.Bodies, c.extract(l.Goals, &made))
