@@ -17,6 +17,8 @@ type caption struct {
 	Loop string `json:"loop"`
 	// Data says what the step makes: the variables that it updates, or else the type of its result.
 	Data string `json:"data"`
+	// Note tells of Winograd's phases, padding and changes of layout.
+	Note string `json:"note,omitempty"`
 }
 
 const (
@@ -29,6 +31,11 @@ var unsung = []string{"Input", "Const", "Var", "Identity", "Reshape", "Transpose
 
 func (s subject) caption(step report.Step) caption {
 	c := caption{Title: s.title(step), Loop: step.Routine, Data: s.data(step)}
+	notes := slices.Clone(step.Phases)
+	if step.Transposes != "" {
+		notes = append(notes, "transposes "+step.Transposes)
+	}
+	c.Note = strings.Join(notes, ", ")
 	if len(step.Loops) > 0 {
 		c.Loop = step.Loops[0].Kind + " · " + strings.ReplaceAll(step.Loops[0].TADText(), "x ", "× ")
 		c.Loop, _, _ = strings.Cut(c.Loop, " axes")

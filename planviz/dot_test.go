@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/xml"
 	"errors"
+	"image"
 	"io"
 	"os"
 	"os/exec"
@@ -98,6 +99,35 @@ func TestALargeSVGFoldsAndSaysSo(t *testing.T) {
 		}
 		if cards := bytes.Count(svg, []byte(`class="node"`)); (cards < steps) != wantFolded {
 			t.Errorf("%d steps make %d cards", steps, cards)
+		}
+	}
+}
+
+func TestTheCardsOfAnSVGLieApartAndWithinIt(t *testing.T) {
+	type rect struct {
+		X      int `xml:"x,attr"`
+		Y      int `xml:"y,attr"`
+		Width  int `xml:"width,attr"`
+		Height int `xml:"height,attr"`
+	}
+	for _, s := range []*sample{transformer(1, true), assorted(), chain(100)} {
+		var picture struct {
+			rect
+			Cards []struct {
+				Box rect `xml:"rect"`
+			} `xml:"g>g"`
+		}
+		must(t, xml.Unmarshal(render(t, WriteSVG, s.plan(t)), &picture))
+		var boxes []image.Rectangle
+		for _, c := range picture.Cards {
+			box := image.Rect(c.Box.X, c.Box.Y, c.Box.X+c.Box.Width, c.Box.Y+c.Box.Height)
+			if slices.ContainsFunc(boxes, box.Overlaps) || !box.In(image.Rect(0, 0, picture.Width, picture.Height)) {
+				t.Errorf("the card at %v overlaps another, or the edge", box)
+			}
+			boxes = append(boxes, box)
+		}
+		if len(boxes) < 2 {
+			t.Errorf("the picture has %d cards", len(boxes))
 		}
 	}
 }

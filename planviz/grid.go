@@ -2,15 +2,11 @@ package planviz
 
 import (
 	"cmp"
-	"fmt"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 )
 
-// A grid is what Graphviz is asked about one group. Every link spans one row, so it has only to order and align
-// the cells. None of the user's text is in it.
+// A grid is one group's cards and lanes in their rows. Every link spans one row, so what remains of a layered
+// drawing is to order each row and to line cells up in columns.
 type grid struct{ cells []gridCell }
 
 // A gridCell is a card, or one row of a lane.
@@ -18,8 +14,8 @@ type gridCell struct {
 	row int
 	// width is 0 for a lane.
 	width int
-	// above holds the cells that link to this one.
-	above []int
+	// above and below hold the cells that this one is linked to.
+	above, below []int
 	// column is where the answer goes.
 	column *int
 }
@@ -30,81 +26,164 @@ func (g *grid) addLane(columns []int, firstRow int) {
 	}
 }
 
-func (g *grid) link(upper, lower int) { g.cells[lower].above = append(g.cells[lower].above, upper) }
-
-const pointsPerInch = 72
-
-func (g *grid) dot() string {
-	var text strings.Builder
-	text.WriteString(`digraph { splines=none; nodesep=0.2; node [shape=box, fixedsize=true, label=""]` + "\n")
-	for i, cell := range g.cells {
-		fmt.Fprintf(&text, "%d [width=%.3f]\n", i, float64(cell.width+2)/pointsPerInch)
+func (g *grid) link(upper, lower int) {
+	if !slices.Contains(g.cells[lower].above, upper) {
+		g.cells[lower].above, g.cells[upper].below = append(g.cells[lower].above, upper), append(g.cells[upper].below, lower)
 	}
-	for i, cell := range g.cells {
-		for _, upper := range cell.above {
-			weight := 1
-			if (cell.width == 0) == (g.cells[upper].width == 0) {
-				weight = 24 // lanes run straight, and so do chains of cards
-			}
-			fmt.Fprintf(&text, "%d -> %d [weight=%d]\n", upper, i, weight)
-		}
-	}
-	return text.String() + "}"
 }
 
-// solve returns each cell's x in points, from Graphviz's lines of the form "node name x y ...".
-func solve(source string, cells int) ([]float64, error) {
-	plain, err := runGraphviz([]byte(source), "plain")
-	if err != nil {
-		return nil, err
-	}
-	xs := make([]float64, cells)
-	for line := range strings.Lines(string(plain)) {
-		if fields := strings.Fields(line); len(fields) > 2 && fields[0] == "node" {
-			cell, cellErr := strconv.Atoi(fields[1])
-			inches, xErr := strconv.ParseFloat(fields[2], 64)
-			if err := cmp.Or(cellErr, xErr); err != nil {
-				return nil, fmt.Errorf("reading Graphviz's layout: %w", err)
-			}
-			xs[cell] = inches * pointsPerInch
-		}
-	}
-	return xs, nil
-}
-
-// assignColumns puts linked cells that Graphviz aligned in one column, numbers the columns from the left,
-// and returns the links that remain between them.
-func (g *grid) assignColumns(xs []float64) (bends [][2]int) {
-	const tolerance = 2
-	downward := make([]int, len(g.cells))
-	for i := range downward {
-		downward[i] = i
-	}
-	slices.SortStableFunc(downward, func(a, b int) int { return g.cells[a].row - g.cells[b].row })
-
-	var tops []int
+// assignColumns numbers the columns from the left. It returns each row's cells in order, and the links that
+// remain between columns.
+func (g *grid) assignColumns() (rows [][]int, bends [][2]int) {
+	rows = g.orderedRows()
 	top := make([]int, len(g.cells)) // the highest cell of each cell's column
-	for _, i := range downward {
-		above := g.cells[i].above
-		inLine := func(upper int) bool { return math.Abs(xs[top[upper]]-xs[i]) <= tolerance }
-		if aligned := slices.IndexFunc(above, inLine); aligned >= 0 {
-			top[i] = top[above[aligned]]
-		} else {
-			top[i], tops = i, append(tops, i)
+	lefts := make([][]int, len(g.cells))
+	for r, row := range rows {
+		for _, i := range row {
+			top[i] = i
+		}
+		if r > 0 {
+			for _, link := range g.straightLinks(rows[r-1], row) {
+				top[link[1]] = top[link[0]]
+			}
+		}
+		for place, i := range row[min(1, len(row)):] {
+			lefts[top[i]] = append(lefts[top[i]], top[row[place]])
 		}
 	}
-	slices.SortStableFunc(tops, func(a, b int) int { return cmp.Compare(xs[a], xs[b]) })
-	for column, i := range tops {
-		*g.cells[i].column = column
+
+	numbers := map[int]int{}
+	var number func(column int) int
+	number = func(column int) int {
+		if _, found := numbers[column]; !found {
+			for _, left := range lefts[column] { // columns never cross, so this ends
+				number(left)
+			}
+			numbers[column] = len(numbers)
+		}
+		return numbers[column]
 	}
-	for _, i := range downward {
-		cell := g.cells[i]
-		*cell.column = *g.cells[top[i]].column
+	for i, cell := range g.cells {
+		*cell.column = number(top[i])
 		for _, upper := range cell.above {
 			if top[upper] != top[i] {
-				bends = append(bends, [2]int{*g.cells[upper].column, *cell.column})
+				bends = append(bends, [2]int{number(top[upper]), *cell.column})
 			}
 		}
 	}
-	return bends
+	return rows, bends
+}
+
+// orderedRows sweeps down and up, sorting each row by the mean place of its cells' neighbours in the last one,
+// and returns the order with the fewest crossings.
+func (g *grid) orderedRows() (best [][]int) {
+	const sweeps = 8
+	var rows [][]int
+	for i, cell := range g.cells {
+		for len(rows) <= cell.row {
+			rows = append(rows, nil)
+		}
+		rows[cell.row] = append(rows[cell.row], i)
+	}
+	places := make([]float64, len(g.cells)) // as fractions of their rows
+	settle := func(row []int) {
+		for place, i := range row {
+			places[i] = (float64(place) + 0.5) / float64(len(row))
+		}
+	}
+	for _, row := range rows {
+		settle(row)
+	}
+	fewest := -1
+	for sweep := 0; sweep < sweeps && fewest != 0; sweep++ {
+		order, neighbours := slices.All(rows), func(i int) []int { return g.cells[i].above }
+		if sweep%2 == 1 {
+			order, neighbours = slices.Backward(rows), func(i int) []int { return g.cells[i].below }
+		}
+		for _, row := range order {
+			for _, i := range row {
+				if linked := neighbours(i); len(linked) > 0 {
+					places[i] = mean(places, linked)
+				}
+			}
+			slices.SortStableFunc(row, func(a, b int) int { return cmp.Compare(places[a], places[b]) })
+			settle(row)
+		}
+		if n := g.crossings(rows, places); best == nil || n < fewest {
+			best, fewest = make([][]int, len(rows)), n
+			for r, row := range rows {
+				best[r] = slices.Clone(row)
+			}
+		}
+	}
+	return best
+}
+
+func mean(values []float64, at []int) (total float64) {
+	for _, i := range at {
+		total += values[i]
+	}
+	return total / float64(len(at))
+}
+
+func (g *grid) crossings(rows [][]int, places []float64) (count int) {
+	for _, row := range rows {
+		var passed []int // the upper ends of the links further left
+		for _, i := range row {
+			for _, upper := range g.cells[i].above {
+				for _, other := range passed {
+					if places[other] > places[upper] {
+						count++
+					}
+				}
+			}
+			passed = append(passed, g.cells[i].above...)
+		}
+	}
+	return count
+}
+
+// straightLinks returns the worthiest set of links between two rows in which none meet or cross.
+// It is found as a longest common subsequence is.
+func (g *grid) straightLinks(uppers, lowers []int) (links [][2]int) {
+	best := make([][]int, len(uppers)+1)
+	best[0] = make([]int, len(lowers)+1)
+	for u, upper := range uppers {
+		best[u+1] = make([]int, len(lowers)+1)
+		for l, lower := range lowers {
+			best[u+1][l+1] = max(best[u][l+1], best[u+1][l], best[u][l]+g.worth(upper, lower))
+		}
+	}
+	for u, l := len(uppers), len(lowers); u > 0 && l > 0; {
+		switch best[u][l] {
+		case best[u-1][l]:
+			u--
+		case best[u][l-1]:
+			l--
+		default:
+			u, l = u-1, l-1
+			links = append(links, [2]int{uppers[u], lowers[l]})
+		}
+	}
+	return links
+}
+
+// worth says how much it matters that one cell lies straight above another.
+func (g *grid) worth(upper, lower int) int {
+	from, to := g.cells[upper], g.cells[lower]
+	continues := func(i int) bool { return len(g.cells[i].above) > 0 && len(g.cells[i].below) > 0 }
+	onlyEnds := func(cells []int) bool { return len(cells) > 1 && !slices.ContainsFunc(cells, continues) }
+	switch {
+	case !slices.Contains(to.above, upper):
+		return 0
+	case from.width == 0 && to.width == 0:
+		return 24
+	case from.width == 0 || to.width == 0:
+		return 1
+	case onlyEnds(to.above) || onlyEnds(from.below): // a card looks best midway between those
+		return 0
+	case continues(upper) && continues(lower):
+		return 16
+	}
+	return 8
 }

@@ -99,15 +99,14 @@ func (s subject) pageData() (*pageData, error) {
 		data.Captions[i] = s.caption(step)
 	}
 	data.Listings, data.Listing = s.listings(maxCodeBytes)
-	if err := data.Steps.layOut(); err != nil {
-		return nil, err
-	}
+	data.Steps.layOut()
 	if len(s.Nodes) > maxGraphNodes {
 		data.Notice = fmt.Sprintf("Past %d nodes, only the plan's steps are drawn.", maxGraphNodes)
 		return data, nil
 	}
 	data.Nodes = s.nodeDiagram()
-	return data, data.Nodes.layOut()
+	data.Nodes.layOut()
+	return data, nil
 }
 
 // listings stops asking for code once the distinct texts fill the budget.

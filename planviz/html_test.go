@@ -41,6 +41,7 @@ func TestAPageHoldsThePlanItWasGiven(t *testing.T) {
 			t.Errorf("%s: the page's facts are not those of the plan's JSON", name)
 		}
 		if *pages != "" {
+			must(t, os.MkdirAll(*pages, 0o777))
 			must(t, os.WriteFile(filepath.Join(*pages, name+".html"), page, 0o666))
 		}
 	}

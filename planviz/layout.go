@@ -29,22 +29,11 @@ type level struct {
 }
 
 // layOut gives every card its place.
-func (d *diagram) layOut() error {
-	solved := map[string][]float64{} // by source, since models repeat their layers
+func (d *diagram) layOut() {
 	for _, l := range d.levels() {
 		l.chooseRows()
-		g := l.grid()
-		source := g.dot()
-		if solved[source] == nil {
-			xs, err := solve(source, len(g.cells))
-			if err != nil {
-				return err
-			}
-			solved[source] = xs
-		}
-		l.group.Bends = g.assignColumns(solved[source])
+		_, l.group.Bends = l.grid().assignColumns()
 	}
-	return nil
 }
 
 // levels returns the level of each group, in time that grows with the arrows and the depth of nesting.

@@ -28,7 +28,7 @@ func TestEveryArrowHasAWayDown(t *testing.T) {
 		diagrams = append(diagrams, tangle(seed))
 	}
 	for i, d := range diagrams {
-		must(t, d.layOut())
+		d.layOut()
 		var leaves []int
 		d.Root.walk(func(c *card) {
 			if !c.isGroup() {
@@ -105,5 +105,19 @@ func TestANodeIsDrawnInAStepThatComputesIt(t *testing.T) {
 				t.Errorf("node %d of step %d is drawn in step %d", id, step.ID, drawnIn[id])
 			}
 		}
+	}
+}
+
+func TestArrowsCrossOnlyWhereTheyMust(t *testing.T) {
+	d := new(diagram)
+	add := func(sources ...*card) *card {
+		return d.add(&card{Kind: nodeCard, place: place{Width: cardWidth}}, sources...)
+	}
+	a, b := add(), add()
+	underB, underA := add(b), add(a)
+	d.nest()
+	d.layOut()
+	if a.Column != underA.Column || b.Column != underB.Column || a.Column == b.Column {
+		t.Errorf("two chains lie in the columns %d and %d, and %d and %d", a.Column, underA.Column, b.Column, underB.Column)
 	}
 }

@@ -7,10 +7,7 @@
 //	WriteDOT    Graphviz source
 //	WriteTrace  a Chrome trace of a profiled run, for Perfetto
 //
-// None needs Graphviz to be installed: the package carries it as WebAssembly, which is compiled when a program
-// that imports planviz first starts, and kept in the user's cache folder.
-//
-// Any goroutines may call these functions at once. Each makes one call to Write.
+// None needs Graphviz to be installed. Any goroutines may call these functions at once. Each makes one call to Write.
 package planviz
 
 import (

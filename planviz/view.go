@@ -54,3 +54,17 @@ func (v view) arrowLength() (total int) {
 	}
 	return total
 }
+
+// level returns the cards that show as if they were all of one group.
+func (v view) level() *level {
+	n := len(v.shown)
+	l := &level{cards: v.shown, targets: make([][]int, n), entered: make([]bool, n), left: make([]bool, n)}
+	for target, to := range v.shown {
+		for source, from := range v.shown[:target] {
+			if v.sources[to][from] {
+				l.targets[source] = append(l.targets[source], target)
+			}
+		}
+	}
+	return l
+}

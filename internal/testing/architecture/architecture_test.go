@@ -95,7 +95,6 @@ func TestProgramsUseOnlyThePublicAPI(t *testing.T) {
 func TestHeavyModulesStayOutOfOtherLibraries(t *testing.T) {
 	usedOnlyBy := map[string][]string{
 		"github.com/ebitengine/purego": {"backends/cuda", "mpi"},
-		"github.com/goccy/go-graphviz": {"planviz"},
 	}
 	for _, p := range packages(t) {
 		if f := folder(p.ImportPath); f == "internal" || slices.Contains(programs, f) {
