@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/report"
 )
 
@@ -17,7 +18,7 @@ type caption struct {
 	Loop string `json:"loop"`
 	// Data says what the step makes: the variables that it updates, or else the type of its result.
 	Data string `json:"data"`
-	// Note tells of Winograd's phases, padding and changes of layout.
+	// Note tells of Winograd's phases, padding, changes of layout and narrow weights.
 	Note string `json:"note,omitempty"`
 }
 
@@ -34,6 +35,9 @@ func (s subject) caption(step report.Step) caption {
 	notes := slices.Clone(step.Phases)
 	if step.Transposes != "" {
 		notes = append(notes, "transposes "+step.Transposes)
+	}
+	if dtype := s.narrowWeights(step); dtype != "" {
+		notes = append(notes, dtype+" weights")
 	}
 	c.Note = strings.Join(notes, ", ")
 	if len(step.Loops) > 0 {
@@ -64,6 +68,20 @@ func (s subject) title(step report.Step) string {
 	return "Copy"
 }
 
+// narrowWeights returns the dtype of the largest weights that a step reads, if they have under 32 bits.
+func (s subject) narrowWeights(step report.Step) string {
+	var largest report.Buffer
+	for _, id := range step.Reads {
+		if b := s.Buffers[id]; (b.Home == "constant" || b.Home == "variable") && b.Bytes > largest.Bytes {
+			largest = b
+		}
+	}
+	if largest.DType == "bool" || largest.Bytes >= 4*array.Count(largest.Shape) {
+		return ""
+	}
+	return largest.DType
+}
+
 func (s subject) data(step report.Step) string {
 	var updated []string
 	result := ""
@@ -72,7 +90,7 @@ func (s subject) data(step report.Step) string {
 		if b.Home == "variable" {
 			updated = append(updated, b.Name)
 		}
-		result = cmp.Or(result, report.TypeText(b.DType, b.Shape))
+		result = cmp.Or(result, strings.TrimSpace(report.TypeText(b.DType, b.Shape)+" "+b.Layout))
 	}
 	if len(updated) > 0 {
 		slices.SortStableFunc(updated, func(a, b string) int { return len(a) - len(b) }) // a weight before its moments

@@ -32,8 +32,8 @@ const (
 	outputCard kind = "output" // Ref is the buffer
 	nodeCard   kind = "node"   // Ref is the node
 	fusedGroup kind = "fused"  // the nodes of step Ref
-	scopeGroup kind = "scope"
-	runGroup   kind = "run" // neighbours, gathered because their group had too many
+	scopeGroup kind = "scope"  // Ref is shared by repeated layers, and is otherwise 0
+	runGroup   kind = "run"    // neighbours, gathered because they are Ref repeated layers, or their group had too many
 )
 
 // A card is a leaf, or a group of Children that can be folded into one card.
@@ -58,18 +58,6 @@ type groupKey struct {
 	ref   int
 }
 
-// maxScopeDepth is the deepest that scopes nest in a picture. Any deeper ones make one group.
-const maxScopeDepth = 8
-
-func scopePath(scope string) (path []groupKey) {
-	for _, name := range strings.SplitN(scope, "/", maxScopeDepth) {
-		if name != "" {
-			path = append(path, groupKey{kind: scopeGroup, title: name})
-		}
-	}
-	return path
-}
-
 // add makes c the next leaf, with an arrow from each of the sources that is not nil.
 func (d *diagram) add(c *card, sources ...*card) *card {
 	c.ID = len(d.leaves)
@@ -83,36 +71,49 @@ func (d *diagram) add(c *card, sources ...*card) *card {
 	return c
 }
 
+// maxLooseEnds is the most feeds and results that lie outside all scopes. More of them, such as a decoder's caches,
+// lie with their steps.
+const maxLooseEnds = 24
+
 // stepDiagram shows how data flows from the feeds through the steps to the results. Variables and constants
 // have no cards: nearly every step of a training program reads one, and their arrows would hide the rest.
 func (s subject) stepDiagram() *diagram {
 	d := &diagram{Arrows: []arrow{}}
 	latest := make([]*card, len(s.Buffers)) // where each buffer's contents last came from
+	ends := 0
+	for _, b := range s.Buffers {
+		if b.Home == "feed" || b.Home == "result" {
+			ends++
+		}
+	}
 	for _, step := range s.Steps {
+		endCard := func(k kind, b report.Buffer) *card {
+			c := smallCard(k, b.ID, cmp.Or(b.Name, string(k)), report.TypeText(b.DType, b.Shape))
+			if ends > maxLooseEnds {
+				c.path = s.scopes.path(step.Scope)
+			}
+			return c
+		}
 		var sources []*card
 		for _, id := range slices.Concat(step.Reads, step.Writes) {
 			if s.Buffers[id].Home == "feed" && latest[id] == nil {
-				latest[id] = d.add(bufferCard(inputCard, s.Buffers[id]))
+				latest[id] = d.add(endCard(inputCard, s.Buffers[id]))
 			}
 			sources = append(sources, latest[id])
 		}
-		c := d.add(&card{Kind: stepCard, Ref: step.ID, path: scopePath(step.Scope), place: place{Width: cardWidth}}, sources...)
+		c := d.add(&card{Kind: stepCard, Ref: step.ID, path: s.scopes.path(step.Scope), place: place{Width: cardWidth}}, sources...)
 		for _, id := range step.Writes {
 			latest[id] = c
 		}
 		for _, id := range slices.Concat(step.Reads, step.Writes) {
 			if b := s.Buffers[id]; b.Home == "result" && b.LastStep == step.ID && latest[id] != nil {
-				d.add(bufferCard(outputCard, b), latest[id])
+				d.add(endCard(outputCard, b), latest[id])
 				latest[id] = nil
 			}
 		}
 	}
 	d.nest()
 	return d
-}
-
-func bufferCard(k kind, b report.Buffer) *card {
-	return smallCard(k, b.ID, cmp.Or(b.Name, string(k)), report.TypeText(b.DType, b.Shape))
 }
 
 // The sizes of cards, in pixels. The page cuts short the text that does not fit.
@@ -141,9 +142,9 @@ func (s subject) nodeDiagram() *diagram {
 			sources = append(sources, cards[id])
 		}
 		c := smallCard(nodeCard, n.ID, s.nodeTitle(n), report.TypeText(n.DType, n.Shape))
-		c.path = scopePath(n.Scope)
+		c.path = s.scopes.path(n.Scope)
 		if id, found := steps[n.ID]; found {
-			c.path = append(scopePath(s.Steps[id].Scope), groupKey{kind: fusedGroup, ref: id})
+			c.path = append(s.scopes.path(s.Steps[id].Scope), groupKey{kind: fusedGroup, ref: id})
 		}
 		cards[n.ID] = d.add(c, sources...)
 	}

@@ -25,8 +25,11 @@ const (
 // within them, the reasons for each choice, the generated code, the buffers' lifetimes and any profile.
 // It holds names, source lines, code and scalar constants, but no other tensor's values.
 //
-// Large plans open folded. Past 20,000 nodes the page draws only the steps, and past 8 MiB of generated code it
-// leaves the rest out; it says so in both cases. A plan of more than 200,000 nodes is an error.
+// A profile's rates are shown as shares of the device's peak. To find that, the first such page for a device runs
+// a large product and a sum of 256 MiB on it, for a fraction of a second.
+//
+// Large plans open on a summary, and folded. Past 20,000 nodes the page draws only the steps, and past 8 MiB of
+// generated code it leaves the rest out; it says so in both cases. A plan of more than 200,000 nodes is an error.
 func WriteHTML(w io.Writer, p *planner.Plan) error { return write(w, p, "HTML", subject.html) }
 
 //go:embed page
@@ -37,12 +40,20 @@ type pageData struct {
 	Plan     *report.Plan `json:"plan"`
 	Captions []caption    `json:"captions"`
 	Track    string       `json:"track"`
+	Scopes   *scope       `json:"scopes"`
+	Peak     *peak        `json:"peak"`
 	Steps    *diagram     `json:"steps"`
 	Nodes    *diagram     `json:"nodes"`
 	// Listings holds each distinct text of generated code, and Listing the place in it of each step's.
 	Listings []string `json:"listings"`
 	Listing  []int    `json:"listing"`
 	Notice   string   `json:"notice"`
+}
+
+// peak is a plan.Peak.
+type peak struct {
+	GFlopPerS float64 `json:"gflopPerSecond"`
+	GBPerS    float64 `json:"gbPerSecond"`
 }
 
 func (s subject) html() ([]byte, error) {
@@ -94,7 +105,16 @@ func (s subject) pageData() (*pageData, error) {
 		return nil, fmt.Errorf("the plan has %d nodes, and a page holds at most %d; the other formats have no limit",
 			len(s.Nodes), maxPageNodes)
 	}
-	data := &pageData{Plan: s.Plan, Captions: make([]caption, len(s.Steps)), Track: s.trackNoun(), Steps: s.stepDiagram()}
+	data := &pageData{
+		Plan: s.Plan, Captions: make([]caption, len(s.Steps)), Track: s.trackNoun(), Scopes: s.scopes.folded(), Steps: s.stepDiagram(),
+	}
+	if profile := s.record.Profile; profile != nil && profile.Peak != nil {
+		if rates, err := profile.Peak(); err == nil {
+			data.Peak = new(peak(rates))
+		} else {
+			data.Notice = "The device's peak rates could not be measured: " + err.Error()
+		}
+	}
 	for i, step := range s.Steps {
 		data.Captions[i] = s.caption(step)
 	}

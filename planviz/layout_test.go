@@ -16,7 +16,7 @@ func tangle(seed uint64) *diagram {
 		for range min(i, random.IntN(4)) {
 			sources = append(sources, d.leaves[i-1-random.IntN(1+random.IntN(i))])
 		}
-		d.add(&card{Kind: stepCard, path: scopePath(scopes[random.IntN(len(scopes))]), place: place{Width: cardWidth}}, sources...)
+		d.add(&card{Kind: stepCard, path: new(scope).path(scopes[random.IntN(len(scopes))]), place: place{Width: cardWidth}}, sources...)
 	}
 	d.nest()
 	return d
@@ -77,8 +77,8 @@ func faultIn(l *level) string {
 func TestAScopeSplitsOnlyWhereDataLeavesAndComesBack(t *testing.T) {
 	for _, comesBack := range []bool{false, true} {
 		d := new(diagram)
-		add := func(scope string, sources ...*card) *card {
-			return d.add(&card{Kind: nodeCard, path: scopePath(scope)}, sources...)
+		add := func(name string, sources ...*card) *card {
+			return d.add(&card{Kind: nodeCard, path: new(scope).path(name)}, sources...)
 		}
 		first := add("a")
 		if !comesBack {

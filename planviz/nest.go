@@ -2,6 +2,7 @@ package planviz
 
 import (
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/graph/simple"
 	"gonum.org/v1/gonum/graph/topo"
@@ -52,14 +53,40 @@ func gather(leaves []*card, depth int) (cards []*card) {
 		if only := group.Children[0]; len(group.Children) == 1 && group.Kind == scopeGroup {
 			switch only.Kind {
 			case scopeGroup:
-				only.Title, group = group.Title+"/"+only.Title, only
+				only.Title, only.Ref, group = group.Title+"/"+only.Title, group.Ref, only
 			case stepCard, fusedGroup: // which show their scopes themselves
 				group = only
 			}
 		}
 		cards = append(cards, group)
 	}
-	return inRuns(cards)
+	return inRuns(withRepeatsGathered(cards))
+}
+
+// withRepeatsGathered makes a run of each three or more repeated layers, with the loose cards between them.
+func withRepeatsGathered(cards []*card) (gathered []*card) {
+	const fewest = 3
+	for len(cards) > 0 {
+		var titles []string
+		end, repeat := 1, cards[0].Ref
+		for i, c := range cards {
+			if cards[0].Kind != scopeGroup || repeat == 0 || c.Kind == scopeGroup && c.Ref != repeat {
+				break
+			}
+			if c.Kind == scopeGroup {
+				title, _, _ := strings.Cut(c.Title, "/")
+				titles, end = append(titles, title), i+1
+			}
+		}
+		slices.Sort(titles)
+		if titles = slices.Compact(titles); len(titles) >= fewest {
+			gathered = append(gathered, &card{Kind: runGroup, Ref: len(titles), Title: span(titles), Children: inRuns(cards[:end:end])})
+		} else {
+			gathered = append(gathered, cards[:end]...)
+		}
+		cards = cards[end:]
+	}
+	return gathered
 }
 
 func inRuns(cards []*card) (runs []*card) {

@@ -28,6 +28,7 @@ import (
 type subject struct {
 	*report.Plan
 	record *plan.Plan
+	scopes *scope
 }
 
 // write renders the whole document first, so that a failure leaves w untouched.
@@ -52,7 +53,7 @@ func write(w io.Writer, p *planner.Plan, format string, render func(subject) ([]
 
 func subjectOf(p *planner.Plan) subject {
 	record := box.Open((*box.Box[plan.Plan])(p))
-	s := subject{report.Of(record), record}
+	s := subject{Plan: report.Of(record), record: record}
 	for i := range s.Nodes {
 		n := &s.Nodes[i]
 		n.Name, n.Scope, n.Called, n.Source = visible(n.Name), visible(n.Scope), visible(n.Called), visible(n.Source)
@@ -68,6 +69,11 @@ func subjectOf(p *planner.Plan) subject {
 	for i := range s.Buffers {
 		s.Buffers[i].Name = visible(s.Buffers[i].Name)
 	}
+	s.Lengths = make(map[string]int, len(record.Lengths))
+	for name, length := range record.Lengths {
+		s.Lengths[visible(name)] = length
+	}
+	s.scopes = s.scopeTree()
 	return s
 }
 

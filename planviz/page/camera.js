@@ -3,7 +3,7 @@
 const camera = { x: 0, y: 0, scale: 1 };
 const leastScale = 0.02;
 const greatestScale = 3;
-const greatestFit = 1.3;
+const greatestFit = 2.5;
 // Below this scale, small print gives way to larger titles.
 const farScale = 0.68;
 // The stage's edges that the tools and the legend cover.

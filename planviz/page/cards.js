@@ -32,7 +32,7 @@ function stepCard(card) {
   return html(`button.card.step.${step.work}`, { style: `--heat:${heat}`, title: dotted(step.written.join(" "), step.scope, step.source) },
     scope && html("span.tag.clipped", {}, scope),
     topLine(card),
-    html("span.line.clipped", {}, step.caption.loop),
+    step.caption.note ? html("span.line.note.clipped", {}, step.caption.note) : html("span.line.clipped", {}, step.caption.loop),
     html("span.line.clipped", {}, step.caption.data || "writes nothing"),
     steps.length > 1 && shareBar([[step.work, shareOf(step.cost)]]));
 }
@@ -41,7 +41,7 @@ function foldedCard(group) {
   const size = group.steps.length > 0 ? countText(group.steps.length, "step") : countText(group.children.length, "item");
   return html("button.card.folded", { title: group.title },
     topLine(group),
-    html("span.line.clipped", {}, dotted(size, group.cost > 0 && `${percentText(shareOf(group.cost))} of the ${profile ? "time" : "bytes"}`)),
+    html("span.line.clipped", {}, dotted(group.kind === "run" && group.ref > 0 && `${group.ref} layers`, size, group.cost > 0 && `${percentText(shareOf(group.cost))} of the ${profile ? "time" : "bytes"}`)),
     shareBar(workShares(group.steps, totalCost)));
 }
 

@@ -2,7 +2,8 @@
 
 // Past this many blocks, a chart keeps the largest and says so.
 const maxBlocks = 4000;
-const chartBlocks = [];
+// The blocks of each chart, by its ID.
+const chartBlocks = {};
 
 function drawCharts() {
   drawTimeline();
@@ -18,11 +19,26 @@ function abridgement(items) {
 }
 
 // Takes fractions of the track. The label shows only where there is room.
-function chartBlock({ subject, work, left, width, bottom = 0, height = 1, label, title }) {
+function chartBlock({ chart, subject, work, left, width, bottom = 0, height = 1, label, title }) {
   const style = Object.entries({ left, width, bottom, height }).map(([side, share]) => `${side}:${100 * share}%`).join(";");
-  const element = html(`div.block.${work}.${width > 0.01 && height > 0.08 ? "outlined" : ""}`, { style, title, onclick: () => goTo(subject) }, width > 0.06 && label);
-  chartBlocks.push({ element, ...subject });
+  const blocks = (chartBlocks[chart] ??= []);
+  const element = html(`button.block.${work}.${width > 0.004 && height > 0.08 ? "outlined" : ""}`,
+    { style, title, "aria-label": title, tabindex: blocks.length === 0 ? 0 : -1, onclick: () => goTo(subject) }, width > 0.06 && label);
+  blocks.push({ element, left, bottom, item: subject.step ?? subject.buffer });
   return element;
+}
+
+// Tab stops at one block of each chart; the arrow keys go from there to the others.
+function focusBlock(element) {
+  element.closest(".chart").querySelector(".block[tabindex='0']").tabIndex = -1;
+  element.tabIndex = 0;
+  element.focus({ preventScroll: true });
+}
+
+function moveAmongBlocks(element, [dx, dy]) {
+  const blocks = chartBlocks[element.closest(".chart").id].toSorted((a, b) => a.left - b.left || a.bottom - b.bottom);
+  const next = blocks[blocks.findIndex((block) => block.element === element) + dx + dy];
+  if (next) focusBlock(next.element);
 }
 
 function drawTimeline() {
@@ -38,7 +54,7 @@ function drawTimeline() {
     const step = steps[id];
     const name = `${id} ${step.caption.title}`;
     return chartBlock({
-      subject: { step }, work: step.work, left: startNs / end, width: (endNs - startNs) / end,
+      chart: "timeline", subject: { step }, work: step.work, left: startNs / end, width: (endNs - startNs) / end,
       label: height === 18 && name, title: dotted(name, timeText(endNs - startNs)),
     });
   };
@@ -62,20 +78,20 @@ function drawMemory() {
   const plotHeight = 72;
   const lifetime = (buffer) => buffer.lastStep - buffer.firstStep + 1;
   const bufferBlock = (buffer) => chartBlock({
-    subject: { buffer }, work: buffer.writer?.work ?? "",
+    chart: "memory", subject: { buffer }, work: buffer.writer?.work ?? "",
     left: buffer.firstStep / steps.length, width: lifetime(buffer) / steps.length,
     bottom: buffer.offset / arenaBytes, height: buffer.bytes / arenaBytes,
     label: (plotHeight * buffer.bytes) / arenaBytes >= 17 && dotted(buffer.name, typeText(buffer)),
     title: dotted(buffer.name, typeText(buffer), bytesText(buffer.bytes), `steps ${buffer.firstStep} to ${buffer.lastStep}`),
   });
-  const peak = html("button.peak-label", { onclick: () => goTo({ step: steps[peakStep] }) }, `peak ${bytesText(peakBytes)} at step ${peakStep}`);
+  const peak = html("button.peak-label", { title: "List the buffers that are alive then (m)", onclick: () => goTo({ peak: true }) }, `peak ${bytesText(peakBytes)} at step ${peakStep}`);
   fill(byId("memory"),
     html("h3", {}, dotted("Buffer lifetimes", abridgement(temporaries)), peak),
     html("div.plot", {},
       html("span.name.range", {}, html("span", {}, bytesText(arenaBytes)), html("span", {}, "0")),
       html("div.track", { style: `height:${plotHeight}px` },
         largest(temporaries, (buffer) => buffer.bytes * lifetime(buffer)).map(bufferBlock),
-        html("div.peak", { style: `left:${(100 * (peakStep + 0.5)) / steps.length}%` })),
+        html("div.peak", { style: `left:${(100 * (peakStep + 0.5)) / steps.length}%`, onclick: () => goTo({ peak: true }) })),
       axis("step 0", `step ${steps.length - 1}`)));
 }
 
@@ -83,13 +99,17 @@ function axis(...labels) {
   return html("div.axis", {}, labels.map((label) => html("span", {}, label)));
 }
 
-// Lights the spans of the selected steps, and the buffers that they touch.
+function aliveAtPeak() {
+  const { peakStep } = data.plan;
+  const isAlive = ({ home, bytes, firstStep, lastStep }) => home === "temporary" && bytes > 0 && firstStep <= peakStep && peakStep <= lastStep;
+  return buffers.filter(isAlive).sort((a, b) => b.bytes - a.bytes);
+}
+
+// Lights the selected steps and the buffers that they touch, or the selected buffers. All else is dimmed.
 function markCharts(selection) {
-  const { step, node, group, buffer } = selection ?? {};
-  const lit = new Set(step ? [step] : (node ?? group)?.steps);
-  for (const { reads, writes } of [...lit]) {
-    for (const id of [...reads, ...writes]) lit.add(buffers[id]);
-  }
-  lit.add(buffer);
-  for (const block of chartBlocks) block.element.classList.toggle("selected", lit.has(block.step ?? block.buffer));
+  const lit = new Set(stepsOf(selection));
+  const touched = [...lit].flatMap(({ reads, writes }) => [...reads, ...writes]).map((id) => buffers[id]);
+  for (const buffer of selection?.peak ? aliveAtPeak() : selection?.buffer ? [selection.buffer] : touched) lit.add(buffer);
+  document.body.classList.toggle("selecting", Boolean(selection));
+  for (const { element, item } of Object.values(chartBlocks).flat()) element.classList.toggle("selected", lit.has(item));
 }

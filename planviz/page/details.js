@@ -4,14 +4,15 @@ const maxListed = 60;
 const maxRanked = 10;
 
 function showDetails() {
-  const { step, node, buffer, group } = stage.selection ?? {};
+  const { step, node, buffer, group, set, peak } = stage.selection ?? {};
   const panel = byId("details");
   const hadFocus = panel.contains(document.activeElement);
   panel.className = step?.work ?? "";
   if (step) fill(panel, stepDetails(step));
   else if (node) fill(panel, nodeDetails(node));
   else if (buffer) fill(panel, bufferDetails(buffer));
-  else if (group) fill(panel, titled(group.title), costDetails(group.steps));
+  else if (peak) fill(panel, peakDetails());
+  else if (group || set) fill(panel, setDetails(group ?? set));
   else if (search.words.length > 0) fill(panel, searchDetails());
   else fill(panel, overview());
   panel.scrollTop = 0;
@@ -29,6 +30,10 @@ function overview() {
   return [
     html("h2", {}, profile ? "Where the time went" : "Where the bytes go"),
     costDetails(steps),
+    heading(profile ? "Slowest layers" : "Largest layers", data.peak && "share of peak"),
+    layerRanking(sets.layers.slice(0, maxRanked)),
+    stage.view !== "summary" && [heading("By op"), setTable(sets.ops.slice(0, maxRanked))],
+    planFacts(),
     heading("Keys", "drag or scroll to pan; pinch or Ctrl-scroll to zoom"),
     html("dl.keys", {}, keys),
   ];
@@ -36,14 +41,35 @@ function overview() {
 
 function costDetails(someSteps) {
   const cost = costOf(someSteps);
-  const shares = workShares(someSteps, cost);
-  if (someSteps.length === 0) return html("p.faint", {}, "No step runs here.");
+  const shares = workShares(someSteps, cost).filter(([, share]) => share >= 0.005);
   return [
     html("p.faint", {}, `${costText(cost)}, summed over ${countText(someSteps.length, "step")}${profile ? " that may overlap" : ""}`),
     shareBar(shares, "mix"),
-    html("p.mix-key", {}, shares.filter(([, share]) => share >= 0.005).map(([work, share]) => html(`span.${work}`, {}, html("b", {}, percentText(share)), ` ${workNames[work]}`))),
-    heading(profile ? "Slowest steps" : "Largest steps"),
-    ranking(someSteps.toSorted((a, b) => b.cost - a.cost).slice(0, maxRanked)),
+    html("p.mix-key", {}, shares.map(([work, share]) => html(`span.${work}`, {}, html("b", {}, percentText(share)), ` ${workNames[work]}`))),
+  ];
+}
+
+// Describes a set, or a group of the diagram.
+function setDetails({ title, steps: someSteps }) {
+  if (someSteps.length === 0) return titled(title, "No step runs here.");
+  const listed = costliest(someSteps).slice(0, maxListed);
+  return [titled(title), costDetails(someSteps), heading(profile ? "Slowest steps" : "Largest steps", listNote(someSteps)), ranking(listed)];
+}
+
+function peakDetails() {
+  const { peakBytes, peakStep } = data.plan;
+  const alive = aliveAtPeak();
+  if (alive.length === 0) return titled("Memory peak", "This plan needs no temporary buffers.");
+  const isShared = sum(alive, (buffer) => buffer.bytes) > peakBytes;
+  const row = (buffer) => html("tr", {},
+    html("td.amount", {}, bytesText(buffer.bytes)),
+    html("td.name", {}, link({ buffer }, bufferTitle(buffer)), html("span.faint", {}, ` ${typeText(buffer)}`)),
+    html("td", {}, stepLink(buffer.writer ?? steps[buffer.firstStep])),
+    html("td.faint.amount", {}, `until ${buffer.lastStep}`));
+  return [
+    titled("Memory peak", [`${bytesText(peakBytes)} of temporaries, during `, stepLink(steps[peakStep]), isShared && ". Some are written over others."]),
+    heading("Alive then, with the step that writes each", listNote(alive)),
+    html("table.facts.alive", {}, alive.slice(0, maxListed).map(row)),
   ];
 }
 
@@ -62,23 +88,20 @@ function stepDetails(step) {
   const { time } = step;
   const reads = step.reads.map((id) => ["reads", buffers[id]]);
   const writes = step.writes.map((id) => ["writes", buffers[id]]);
-  const reasons = [
-    ...step.why, step.emitterNote,
-    step.commit && "it writes a variable, so it runs after everything that can fail",
-  ];
   const [firstLoop, ...otherLoops] = step.loops ?? [];
   return [
-    titled(step.caption.title, dotted(workNames[step.work], step.scope, step.source, step.emitter, data.track === "stream" && `stream ${step.stream}`), `${step.id}`),
+    titled(step.caption.title, dotted(step.caption.note ?? workNames[step.work], step.scope, step.source, step.emitter, data.track === "stream" && `stream ${step.stream}`), `${step.id}`),
     html("dl.figures", {}, figureItems([
       time && [`${percentText(shareOf(step.cost))} of the time`, timeText(time.elapsedNs)],
       ["moved", bytesText(step.bytes)],
       time && ["GB/s", threeDigits(time.gbPerSecond)],
       time ? ["GFLOP/s", threeDigits(time.gflopPerSecond)] : ["float ops", numberText(step.flops)],
     ])),
+    paceDetails(step),
     firstLoop
       ? [heading(`${firstLoop.kind} loop`, otherLoops.length > 0 && `the first of ${step.loops.length}`), tadDrawings(step, firstLoop)]
       : [heading(`${step.routine} routine`), html("p.faint", {}, `${step.sharing}. ${trackNote(step)}`)],
-    reasons.some(Boolean) && [heading("Why"), html("ul.reasons", {}, reasons.filter(Boolean).map((why) => html("li", {}, why)))],
+    reasonList(step),
     chips("Fused nodes", step.nodes.filter((id) => nodes.has(id)).map((id) => ({ node: nodes.get(id) }))),
     bufferTable([...writes, ...reads.sort(([, a], [, b]) => b.bytes - a.bytes)]),
     chips("Waits for", step.after.map((id) => ({ step: steps[id] }))),
@@ -87,13 +110,37 @@ function stepDetails(step) {
   ];
 }
 
+function paceDetails(step) {
+  const { pace } = step;
+  const row = (name, share, peak) => [html("dt", {}, name), html("dd", {}, meter(share), html("span.faint", {}, `of ${peak}`))];
+  return pace && [
+    heading(causeOf(step)),
+    html("dl.pace", {},
+      row("arithmetic", pace.arithmetic, `${threeDigits(data.peak.gflopPerSecond)} GFLOP/s`),
+      row("bandwidth", pace.bandwidth, `${threeDigits(data.peak.gbPerSecond)} GB/s${pace.bandwidth > 1 ? "; caches give more" : ""}`)),
+  ];
+}
+
+function reasonList(step) {
+  const choiceOf = ({ choice, loop }) => {
+    if (choice === "fusion") return "Ends here";
+    return choice === "kind" ? `${step.loops[loop].kind} loop` : `Vectors: ${step.loops[loop].vectors}`;
+  };
+  const reasons = [
+    ...step.reasons.map((reason) => [choiceOf(reason), reason.text]),
+    [`Emitter: ${step.emitter}`, step.emitterNote],
+    ["Runs last", step.commit && "it writes a variable, so it waits for everything that can fail"],
+  ].filter(([, text]) => text);
+  return reasons.length > 0 && [heading("Why"), html("dl.reasons", {}, reasons.map(([choice, text]) => [html("dt", {}, choice), html("dd", {}, text)]))];
+}
+
 function nodeDetails(node) {
   const isLeaf = !node.args?.length;
   return [
     titled(nodeTitle(node), `node ${node.id}`),
     factTable({
       op: opOf(node), "part of": node.called !== opOf(node) && node.called, type: typeText(node), axes: node.axes && listText(node.axes),
-      value: node.value, scope: node.scope, source: node.source,
+      layout: node.layout, value: node.value, scope: node.scope, source: node.source,
     }),
     node.steps.length > 0 && [heading("Computed in"), ranking(node.steps.slice(0, maxListed))],
     node.steps.length === 0 && !isLeaf && [
@@ -106,12 +153,12 @@ function nodeDetails(node) {
 }
 
 function bufferDetails(buffer) {
-  const users = steps.filter(({ reads, writes }) => reads.includes(buffer.id) || writes.includes(buffer.id));
+  const users = stepsOf({ buffer });
   const node = nodes.get(buffer.node);
   return [
     titled(bufferTitle(buffer), `${buffer.home} buffer`),
     factTable({
-      type: typeText(buffer), strides: listText(buffer.strides), size: bytesText(buffer.bytes),
+      type: typeText(buffer), layout: buffer.layout, strides: listText(buffer.strides), size: bytesText(buffer.bytes),
       "arena offset": buffer.offset === undefined ? "" : numberText(buffer.offset), source: node?.source,
     }),
     heading("Used by", listNote(users)),
@@ -120,7 +167,8 @@ function bufferDetails(buffer) {
 }
 
 function bufferTitle(buffer) {
-  return buffer.name || (nodes.has(buffer.node) && opOf(nodes.get(buffer.node))) || buffer.home;
+  const node = nodes.get(buffer.node);
+  return buffer.name || node?.written || node?.op || buffer.home;
 }
 
 function listNote(items) {
@@ -132,9 +180,18 @@ function ranking(someSteps) {
   return html("div.ranking", {}, someSteps.map((step) =>
     html(`button.${step.work}`, { onclick: () => goTo({ step }) },
       html("span.badge", {}, `${step.id}`),
-      html("span.clipped", {}, html("b", {}, step.caption.title), html("bdi.faint", {}, step.scope || step.source)),
+      html("span.clipped", {}, html("b", {}, step.caption.title), html("bdi.faint", {}, dotted(step.phases?.join(", "), step.scope || step.source))),
       shareBar([[step.work, step.cost / most]]),
-      html("span.amount", {}, costText(step.cost)))));
+      html("span.amount", {}, costText(step.cost)),
+      step.pace && meter(step.pace.share))));
+}
+
+function link(subject, text) {
+  return html("button.link", { onclick: () => goTo(subject) }, html("bdi", {}, text));
+}
+
+function stepLink(step) {
+  return link({ step }, `step ${step.id} ${step.caption.title}`);
 }
 
 function chips(title, subjects) {
@@ -145,17 +202,17 @@ function chips(title, subjects) {
   ];
 }
 
-function factTable(facts) {
+function factTable(facts, title = "Facts") {
   const rows = Object.entries(facts).filter(([, value]) => value);
-  return [heading("Facts"), html("table.facts", {}, rows.map(([name, value]) => html("tr", {}, html("th", {}, name), html("td.name", {}, value))))];
+  return rows.length > 0 && [heading(title), html("table.facts", {}, rows.map(([name, value]) => html("tr", {}, html("th", {}, name), html("td.name", {}, value))))];
 }
 
 // Takes [verb, buffer] pairs.
 function bufferTable(uses) {
   const row = ([verb, buffer]) => html("tr", {},
     html("th", {}, verb),
-    html("td.name", {}, html("bdi", {}, bufferTitle(buffer)), html("span.faint", {}, ` ${buffer.home}`)),
+    html("td.name", {}, link({ buffer }, bufferTitle(buffer)), html("span.faint", {}, ` ${buffer.home}`)),
     html("td", {}, typeText(buffer)),
-    html("td.faint", {}, `strides ${listText(buffer.strides)}`));
+    html("td.faint", {}, buffer.layout ?? `strides ${listText(buffer.strides)}`));
   return uses.length > 0 && [heading("Buffers", listNote(uses)), html("table.facts", {}, uses.slice(0, maxListed).map(row))];
 }

@@ -8,6 +8,7 @@ const keyHelp = [
   [["Shift", "↑"], "pan"], [["+", "−", "0"], "zoom, fit"],
   [["[", "]"], "fold, unfold all"], [["n", "p"], "next, previous step"],
   [["/"], "search"], [["g"], "plan or graph"],
+  [["s"], "summary"], [["m"], "memory peak"],
   [["t"], "light or dark"], [["Esc"], "clear"],
 ];
 
@@ -21,7 +22,9 @@ const shortcuts = {
   "]": unfoldAll,
   n: () => goToNeighbouringStep(1),
   p: () => goToNeighbouringStep(-1),
-  g: () => showDiagram(stage.name === "steps" ? "nodes" : "steps"),
+  g: () => switchView(stage.view === "steps" ? "nodes" : "steps"),
+  s: () => switchView("summary"),
+  m: () => goTo({ peak: true }),
   t: switchTheme,
   Escape: () => {
     clearSearch();
@@ -32,9 +35,11 @@ const shortcuts = {
 function onKey(event) {
   const isCommand = (event.ctrlKey && !event.altKey) || event.metaKey; // Ctrl with Alt is AltGr, which types brackets
   if (isCommand || event.target === byId("search")) return;
-  const direction = !event.altKey && !event.target.closest("aside") && directions[event.key];
-  if (direction && event.shiftKey) panBy(-80 * direction[0], -80 * direction[1]);
-  else if (direction) moveFocus(direction);
+  const direction = !event.altKey && directions[event.key];
+  const onDiagram = direction && stage.view !== "summary" && !event.target.closest("aside");
+  if (direction && event.target.matches(".block")) moveAmongBlocks(event.target, direction);
+  else if (onDiagram && event.shiftKey) panBy(-80 * direction[0], -80 * direction[1]);
+  else if (onDiagram) moveFocus(direction);
   else if (Object.hasOwn(shortcuts, event.key)) shortcuts[event.key]();
   else return;
   event.preventDefault();

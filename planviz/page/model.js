@@ -5,7 +5,7 @@ const { steps, buffers, profile } = data.plan;
 const nodes = new Map(data.plan.nodes.map((node) => [node.id, { ...node, users: [], steps: [] }]));
 
 const workNames = {
-  matmul: "matrix product",
+  matmul: "product",
   reduction: "reduction",
   elementwise: "elementwise",
   move: "copy or gather",
@@ -19,9 +19,11 @@ for (const node of nodes.values()) {
 for (const step of steps) {
   step.caption = data.captions[step.id];
   step.cost = profile ? step.time.elapsedNs : step.bytes;
+  step.spans = [];
   for (const id of step.nodes) nodes.get(id)?.steps.push(step);
   for (const id of step.writes) buffers[id].writer ??= step;
 }
+for (const span of profile?.spans ?? []) steps[span.step].spans.push(span);
 // A composite is computed wherever its parts are, and a mere name wherever its operand is.
 for (const node of nodes.values()) {
   const operand = nodes.get(node.args?.[0]);
@@ -39,6 +41,10 @@ function sum(items, amount) {
 
 function costOf(someSteps) {
   return sum(someSteps, (step) => step.cost);
+}
+
+function costliest(items) {
+  return items.toSorted((a, b) => b.cost - a.cost);
 }
 
 function costText(cost) {
@@ -75,7 +81,7 @@ function indexedDiagram({ root, arrows }) {
     card.steps = card.step ? [card.step] : [...new Set(card.children?.flatMap((child) => child.steps))];
     card.cost = costOf(card.steps);
     card.scope = card.kind === "scope" ? card.title : (card.step?.scope ?? "");
-    if (card.kind === "run") card.title = runTitle(card);
+    if (card.kind === "run") card.title ??= runTitle(card);
   };
   visit(root, null);
   root.open = true;

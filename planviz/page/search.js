@@ -6,14 +6,18 @@ function nodeWords(node) {
   return node ? [node.op, node.composite, node.written, node.name, node.called, node.scope, node.source] : [];
 }
 
+function loopWords(step) {
+  return [step.routine, step.caption.note, ...(step.loops ?? []).map((loop) => loop.kind)];
+}
+
 function searchText(card) {
   const { step, node, buffer } = subjectOf(card);
   let words = [];
-  if (node) words = [...nodeWords(node), typeText(node)];
+  if (node) words = [...nodeWords(node), typeText(node), node.layout, node.steps.map(loopWords)];
   if (buffer) words = [card.title, card.detail];
   if (step && !card.children) {
     words = [
-      Object.values(step.caption), step.emitter, step.scope, step.source, `#${step.id}`,
+      Object.values(step.caption), loopWords(step), step.emitter, step.scope, step.source, `#${step.id}`,
       step.nodes.map((id) => nodeWords(nodes.get(id))),
       [...step.reads, ...step.writes].map((id) => buffers[id].name),
     ];

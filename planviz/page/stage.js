@@ -1,6 +1,6 @@
-// Keeps the stage: which diagram shows, what is folded, and what is selected.
+// Keeps the stage: which view shows, and what is folded. The summary lies over the diagram of steps.
 
-const stage = { diagrams: {}, name: "", diagram: null, elements: new Map(), selection: null };
+const stage = { diagrams: {}, view: "", diagram: null, elements: new Map(), selection: null };
 // The least scales at which titles can be made out, the small print can, and a card is easy to read.
 const titleScale = 0.4;
 const legibleScale = 0.68;
@@ -8,26 +8,40 @@ const readingScale = 0.85;
 const maxShownCards = 4000;
 // A graph of no more cards than this starts unfolded, even if it must be scrolled.
 const maxOpenGraph = 300;
+// A plan of more steps than this opens on its summary.
+const maxStepsAtAGlance = 24;
 
-function showDiagram(name) {
-  if (!data[name]) return;
+function firstView() {
+  return steps.length > maxStepsAtAGlance ? "summary" : "steps";
+}
+
+// The view is "summary", "steps" or "nodes".
+function showView(view) {
+  const name = view === "nodes" ? "nodes" : "steps";
   const isNew = !stage.diagrams[name];
-  stage.name = name;
-  stage.diagram = stage.diagrams[name] ??= indexedDiagram(data[name]);
-  for (const other of ["steps", "nodes"]) byId(`show-${other}`).ariaPressed = other === name;
+  const diagram = (stage.diagrams[name] ??= indexedDiagram(data[name]));
+  byId("stage").dataset.view = stage.view = view;
+  for (const other of ["summary", "steps", "nodes"]) byId(`show-${other}`).ariaPressed = other === view;
+  if (diagram === stage.diagram) return;
+  if (stage.selection?.group) stage.selection = null;
+  fill(byId("world")); // whose cards belong to the other diagram
+  stage.diagram = diagram;
   if (isNew) unfoldAtFirst();
   redraw();
   if (name === "steps" && isNew) fit();
   else lookAtStart();
-  if (stage.selection?.group) select(null);
-  else reveal(cardOf(stage.selection));
-  markMatches();
+}
+
+function switchView(view) {
+  if (view === "nodes" && !data.nodes) return;
+  showView(view);
+  goTo(stage.selection);
 }
 
 // Opens as many whole levels as stay legible, and then the costliest groups that still fit.
 function unfoldAtFirst() {
   const { root, groups, cards } = stage.diagram;
-  if (stage.name === "nodes" && cards.length <= maxOpenGraph) {
+  if (stage.view === "nodes" && cards.length <= maxOpenGraph) {
     for (const group of groups) group.open = group.steps.length > 0;
     return;
   }
@@ -42,7 +56,7 @@ function unfoldAtFirst() {
   };
   const folded = () => shownIn(root).filter((card) => card.children && !card.open && card.steps.length > 0);
   while (folded().length > 0 && tryOpening(folded()));
-  for (const group of folded().sort((a, b) => b.cost - a.cost)) {
+  for (const group of costliest(folded())) {
     if (!tryOpening([group])) break;
   }
 }
@@ -60,7 +74,7 @@ function redraw() {
     html("div", { id: "traced" }),
     elements.map(({ card }) => card));
   setTabStop(shown[0]);
-  if (focused && isWithin(focused, root)) focusCard(shownAs(focused));
+  if (focused) focusCard(shownAs(focused));
   markSelection();
   markMatches();
 }
@@ -77,7 +91,7 @@ function toggle(group) {
 }
 
 function foldAll() {
-  byId("notice").textContent = data.notice;
+  showNotice();
   for (const group of stage.diagram.groups) group.open = false;
   redraw();
   fit();
@@ -91,7 +105,7 @@ function unfoldAll() {
     const folded = shown.filter((card) => card.children && !card.open);
     if (folded.length === 0) break;
     if (shown.length + sum(folded, (group) => group.children.length) > maxShownCards) {
-      byId("notice").textContent = `Unfolding stops at ${numberText(maxShownCards)} cards. Click a group to go further.`;
+      showNotice(`Unfolding stops at ${numberText(maxShownCards)} cards. Click a group to go further.`);
       break;
     }
     for (const group of folded) group.open = true;
@@ -113,62 +127,24 @@ function fit() {
   lookAt(stage.diagram.root.box);
 }
 
+function showNotice(text = data.notice) {
+  byId("notice").textContent = text;
+}
+
+// A click on a scope folds or unfolds it, and leaves any step, node or buffer selected.
 function activate(card) {
-  const isSelected = cardOf(stage.selection) === card;
-  if (card.children && !(card.step && card.open && !isSelected)) toggle(card);
-  select(subjectOf(card));
-}
-
-// A subject is what can be selected: {step}, {node}, {buffer} or {group}.
-function subjectOf(card) {
-  if (card.step) return { step: card.step };
-  if (card.children) return { group: card };
-  return card.kind === "node" ? { node: nodes.get(card.ref) } : { buffer: buffers[card.ref] };
-}
-
-// Finds the card that best stands for a subject in the present diagram.
-function cardOf(subject) {
-  const { step, node, buffer, group } = subject ?? {};
-  const find = (kinds, ref) => stage.diagram.cards.find((card) => card.ref === ref && kinds.includes(card.kind));
-  if (step) return find(["step", "fused"], step.id) ?? find(["node"], step.nodes.at(-1));
-  if (node) {
-    const end = buffers.find((b) => b.node === node.id && b.home === "feed");
-    return find(["node"], node.id) ?? find(["step"], node.steps[0]?.id) ?? find(["input"], end?.id);
-  }
-  if (buffer) return find(["input", "output"], buffer.id) ?? find(["node"], buffer.node) ?? find(["step"], buffer.writer?.id);
-  return group;
-}
-
-function select(subject) {
-  stage.selection = subject;
-  markSelection();
-  showDetails();
-}
-
-// Selects something that was chosen away from the stage, and shows it there.
-function goTo(subject) {
-  select(subject);
-  reveal(cardOf(subject));
+  const { selection } = stage;
+  if (card.children && !(card.step && card.open && selection?.step !== card.step)) toggle(card);
+  if (!card.children || card.step || !selection || selection.group) select(subjectOf(card));
 }
 
 function reveal(card) {
   if (!card) return;
-  const wasHidden = shownAs(card) !== card;
-  for (let group = card.parent; group; group = group.parent) group.open = true;
+  const wasHidden = shownAs(card) !== card || (card.kind === "fused" && !card.open);
+  for (let group = card.kind === "fused" ? card : card.parent; group; group = group.parent) group.open = true;
   if (wasHidden) redraw();
   if (wasHidden || camera.scale < titleScale) lookAt(card.box, Math.max(camera.scale, readingScale));
   else bringIntoView(card.box);
-}
-
-function markSelection() {
-  for (const element of document.querySelectorAll(".selected")) element.classList.remove("selected");
-  const { diagram, selection } = stage;
-  const card = cardOf(selection);
-  const elements = card ? stage.elements.get(shownAs(card)) : {};
-  for (const element of Object.values(elements)) element && element.classList.add("selected");
-  const crosses = ({ from, to }) => isWithin(diagram.cards[from], card) !== isWithin(diagram.cards[to], card);
-  fill(byId("traced"), card && arrowLayer(shownArrows(diagram, diagram.arrows.filter(crosses)), "traced"));
-  markCharts(selection);
 }
 
 function cardAt(element) {

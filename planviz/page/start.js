@@ -1,18 +1,12 @@
 // Starts the page, once every other script has been read.
 
 function start() {
+  gatherSets();
   showTotals();
   drawCharts();
-  showDiagram("steps");
+  drawSummary();
   listen();
-  followLink();
-}
-
-// Selects the step that an address such as plan.html#step=8 names, or the only one.
-function followLink() {
-  const linked = /^#step=(\d+)$/.exec(location.hash);
-  const step = linked ? steps[Number(linked[1])] : steps.length === 1 && steps[0];
-  goTo(step ? { step } : null);
+  followAddress();
 }
 
 function showTotals() {
@@ -26,7 +20,6 @@ function showTotals() {
   ]));
   const present = new Set(steps.map((step) => step.work));
   fill(byId("legend"), Object.entries(workNames).map(([work, name]) => present.has(work) && html(`li.${work}`, {}, name)));
-  byId("notice").textContent = data.notice;
   byId("show-nodes").disabled = !data.nodes;
 }
 
@@ -34,12 +27,14 @@ function switchTheme() {
   const { dataset } = document.documentElement;
   const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = isDark ? "light" : "dark";
+  writeAddress();
 }
 
 function listen() {
   const buttons = {
-    "show-steps": () => showDiagram("steps"),
-    "show-nodes": () => showDiagram("nodes"),
+    "show-summary": () => switchView("summary"),
+    "show-steps": () => switchView("steps"),
+    "show-nodes": () => switchView("nodes"),
     "zoom-in": () => zoomBy(zoomFactor),
     "zoom-out": () => zoomBy(1 / zoomFactor),
     fold: foldAll,
@@ -51,7 +46,7 @@ function listen() {
   byId("search").addEventListener("input", onSearchInput);
   byId("search").addEventListener("keydown", onSearchKey);
   document.addEventListener("keydown", onKey);
-  window.addEventListener("hashchange", followLink);
+  window.addEventListener("hashchange", followAddress);
   listenToPointers();
 
   const viewport = byId("viewport");
@@ -63,6 +58,6 @@ function listen() {
     else select(null);
   });
   viewport.addEventListener("keyup", (event) => {
-    if (event.key === "Tab") bringIntoView(focusedCard().box);
+    if (event.key === "Tab" && focusedCard()) bringIntoView(focusedCard().box);
   });
 }

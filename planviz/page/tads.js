@@ -88,9 +88,9 @@ function chunkNote({ outer, inner, chunk }) {
 
 // Says who really did the work in the profiled run.
 function trackNote(step) {
-  const tracks = [...Map.groupBy(profile?.spans.filter((span) => span.step === step.id) ?? [], (span) => span.track)];
-  const times = tracks.sort(([a], [b]) => a - b).map(([, spans]) => sum(spans, (span) => span.endNs - span.startNs));
-  if (tracks.length === 0) return "";
-  if (tracks.length === 1) return `It ran on ${data.track} ${tracks[0][0]}.`;
-  return `In this run, ${countText(tracks.length, data.track)} spent ${timeText(Math.min(...times))} to ${timeText(Math.max(...times))} each.`;
+  const tracks = trackTimes(step);
+  const times = [...tracks.values()];
+  if (tracks.size === 0) return "";
+  if (tracks.size === 1) return `It ran on ${data.track} ${step.spans[0].track}.`;
+  return `In this run, ${countText(tracks.size, data.track)} spent ${timeText(Math.min(...times))} to ${timeText(Math.max(...times))} each.`;
 }

@@ -1,0 +1,101 @@
+// Gathers steps into the sets that a person tuning a model asks about, and judges how well each runs.
+
+// A layer is the steps of one op in the source, such as the three of a convolution by Winograd's method.
+const sets = { all: [], ops: [], layers: [], scopes: null, traits: {} };
+
+// A step that reaches this share of a peak is held back by it.
+const boundShare = 0.6;
+// A step that is quicker than this spends much of its time starting.
+const briefNanos = 20e3;
+
+function gatherSets() {
+  for (const step of steps) step.pace = data.peak && paceOf(step);
+  const grouped = (key, title) => costliest([...Map.groupBy(steps, key).values()].map((some) => newSet(title(some[0]), some)));
+  sets.ops = grouped(chiefOp, chiefOp);
+  sets.layers = grouped((step) => JSON.stringify([step.scope, step.source, chiefOp(step), step.work === "matmul" && step.chief]), layerTitle);
+  sets.scopes = scopeSet(data.scopes, "");
+  const traits = {
+    transposes: (step) => step.transposes || step.loops?.some((loop) => loop.vectors === "tiles"),
+    Winograd: (step) => step.phases?.some((phase) => phase.startsWith("Winograd")),
+    "no machine code": (step) => step.emitterNote && step.emitter === "portable",
+  };
+  for (const [title, has] of Object.entries(traits)) sets.traits[title] = newSet(title, steps.filter(has));
+}
+
+// Its pace is the mean of its steps' shares of the peak, weighted by their times.
+function newSet(title, someSteps) {
+  const cost = costOf(someSteps);
+  const share = data.peak ? sum(someSteps, (step) => step.cost * step.pace.share) / Math.max(cost, 1) : undefined;
+  const set = { id: sets.all.length, title, steps: someSteps, cost, share };
+  sets.all.push(set);
+  return set;
+}
+
+// A scope with nothing but one other is joined to it.
+function scopeSet({ title, copies, steps: own = [], children = [] }, above) {
+  const [only] = children;
+  if (title && !copies && own.length === 0 && children.length === 1) return scopeSet({ ...only, title: `${title}/${only.title}` }, above);
+  const path = above ? `${above}/${title}` : title;
+  const inner = children.map((child) => scopeSet(child, path));
+  const ownSteps = own.map((id) => steps[id]);
+  const set = newSet(path, [...ownSteps, ...inner.flatMap((child) => child.steps)]);
+  if (inner.length > 0 && own.length > 0) {
+    inner.push(Object.assign(newSet(path ? `${path} itself` : "outside any scope", ownSteps), { name: path ? "(itself)" : "(no scope)", children: [] }));
+  }
+  return Object.assign(set, { name: title, copies, children: costliest(inner) });
+}
+
+function chiefOp(step) {
+  const chief = nodes.get(step.chief);
+  if (step.checks) return "Check";
+  return chief && step.written.length > 0 ? (chief.written ?? chief.op) : "Copy";
+}
+
+function layerTitle(step) {
+  return step.scope || step.source || `step ${step.id}`;
+}
+
+// Describes a step's chief op by its shapes, as "Conv 3×3, 64 → 256 channels".
+function opText(step) {
+  const chief = nodes.get(step.chief);
+  const [x, kernel] = (chief?.args ?? []).map((id) => nodes.get(id).shape);
+  if (chief?.op === "Conv") {
+    const depthwise = kernel[1] === 1 && x[1] > 1 ? " depthwise" : "";
+    return `${chiefOp(step)} ${kernel.slice(2).join("×")}${depthwise}, ${x[1]} → ${chief.shape[1]} channels, to ${chief.shape.slice(2).join("×")}`;
+  }
+  if (chief?.op === "MatMul") return `${chiefOp(step)} ${listText(x)} × ${listText(kernel)}`;
+  return chief ? `${chiefOp(step)} ${listText(chief.shape)}` : chiefOp(step);
+}
+
+function paceOf({ time }) {
+  const arithmetic = time.gflopPerSecond / data.peak.gflopPerSecond;
+  const bandwidth = time.gbPerSecond / data.peak.gbPerSecond;
+  return { arithmetic, bandwidth, share: Math.min(Math.max(arithmetic, bandwidth), 1) };
+}
+
+function isWeight({ home }) {
+  return home === "constant" || home === "variable";
+}
+
+// Returns how long each worker or stream gave to a step.
+function trackTimes(step) {
+  const tracks = Map.groupBy(step.spans, (span) => span.track);
+  return new Map([...tracks].map(([track, spans]) => [track, sum(spans, (span) => span.endNs - span.startNs)]));
+}
+
+// Gives the likeliest reason that a step is no quicker.
+function causeOf(step) {
+  const { pace, cost, bytes } = step;
+  if (!pace) return step.caption.note ?? "";
+  const weights = sum(step.reads.map((id) => buffers[id]).filter(isWeight), (buffer) => buffer.bytes);
+  const traffic = weights <= bytes && weights > bytes / 2 ? `reads ${bytesText(weights)} of weights` : `moves ${bytesText(bytes)}`;
+  const times = [...trackTimes(step).values()];
+  const hasCompany = data.track === "worker" && profile.spans.some((span) => span.track > 0);
+  if (pace.share >= boundShare) return pace.arithmetic > pace.bandwidth ? "bound by arithmetic" : `bound by bandwidth: ${traffic}`;
+  if (step.emitterNote && step.emitter === "portable") return `no machine code: ${step.emitterNote}`;
+  if (cost < briefNanos) return "too small to get up to speed";
+  if (hasCompany && times.length === 1) return step.chunks > 1 ? "one worker took all its chunks" : "one chunk, so one worker does it all";
+  if (hasCompany && Math.min(...times) < cost / 2) return "its workers finish unevenly";
+  if (sets.traits.transposes.steps.includes(step)) return `transposes as it ${traffic}`;
+  return pace.arithmetic > pace.bandwidth ? "mostly arithmetic, below its peak" : `mostly traffic, below its peak: ${traffic}`;
+}
