@@ -30,7 +30,7 @@ func TestAPageHoldsThePlanItWasGiven(t *testing.T) {
 	for name, p := range map[string]*planner.Plan{
 		"small": distances().plan(t), "medium": transformer(2, false).profile(t), "large": transformer(12, true).profile(t),
 		"flat": chain(666).plan(t), "awkward": awkward().profile(t), "empty": new(planner.Plan),
-		"assorted": assorted().profile(t), "streams": onStreams(assorted().profile(t)),
+		"assorted": assorted().profile(t), "streams": onStreams(assorted().profile(t)), "convolutions": convolutions().profile(t),
 	} {
 		page := render(t, WriteHTML, p)
 		got, err := json.Marshal(dataOf(t, page).Plan)

@@ -118,6 +118,20 @@ func transformer(blocks int, trains bool) *sample {
 	return s.fetch(loss)
 }
 
+// convolutions has repeated blocks that take Winograd's steps, a named dim and narrow weights.
+func convolutions() *sample {
+	const channels, side = 64, 32
+	s := newSample()
+	x := s.Input("pixels", tensor.Float32, "batch", channels, side, side)
+	s.args = append(s.args, x.From(tensor.Of(make([]float32, 2*channels*side*side), 2, channels, side, side)))
+	for i := range 8 {
+		kernel := s.Const(tensor.Of(slices.Repeat([]float32{float32(i)}, channels*channels*9), channels, channels, 3, 3))
+		s.Scope(fmt.Sprint("block", i), func() { x = x.Conv(kernel, &graph.ConvOptions{Same: true}).Relu() })
+	}
+	s.Scope("head", func() { x = x.Mean(2, 3).MatMul(s.Var("w", s.Zeros(tensor.Int8, channels, 10)).Cast(tensor.Float32)) })
+	return s.fetch(x)
+}
+
 // chain has no scopes, and a step for every three nodes.
 func chain(steps int) *sample {
 	s := newSample()

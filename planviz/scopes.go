@@ -57,7 +57,7 @@ func (s subject) scopeTree() *scope {
 		firsts := map[string]*scope{}
 		for _, sc := range parent.Children {
 			visit(sc)
-			likeness := strings.TrimRight(sc.Title, "0123456789") + "\n" + cmp.Or(s.work(sc, "matmul"), s.work(sc, ""))
+			likeness := withoutNumber(sc.Title) + "\n" + cmp.Or(s.work(sc, "matmul"), s.work(sc, ""))
 			if first := firsts[likeness]; first == nil {
 				firsts[likeness] = sc
 			} else {
@@ -127,8 +127,11 @@ func (sc *scope) absorb(other *scope) {
 	}
 }
 
-// span is like "h.0 … h.11", in whatever order the layers run.
+// span is like "h.0…11", in whatever order the layers run.
 func span(titles []string) string {
 	byNumber := func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
-	return slices.MinFunc(titles, byNumber) + " … " + slices.MaxFunc(titles, byNumber)
+	first, last := slices.MinFunc(titles, byNumber), slices.MaxFunc(titles, byNumber)
+	return first + "…" + strings.TrimPrefix(last, withoutNumber(last))
 }
+
+func withoutNumber(title string) string { return strings.TrimRight(title, "0123456789") }

@@ -23,7 +23,8 @@ type Step struct {
 	Ops     []string `json:"ops"`
 	Written []string `json:"written"`
 	Nodes   []int    `json:"nodes"`
-	// Chief is the last product among Nodes, or else the last reduction, or else the last of all.
+	// Chief is the last product among Nodes, or else the last reduction, or else the last of all;
+	// but the Concat of a step that mostly copies.
 	// Source and Scope are its.
 	Chief  *int   `json:"chief,omitempty"`
 	Scope  string `json:"scope,omitempty"`
@@ -103,7 +104,7 @@ func stepOf(s *plan.Step, m marks) Step {
 		Chunks: s.Placement.Chunks, Stream: s.Placement.Stream,
 	}
 	r.Why, r.Reasons = reasons(s)
-	if n := chief(s.Nodes); n != nil {
+	if n := chief(s); n != nil {
 		r.Chief, r.Source, r.Scope = new(n.ID), n.Source(), n.Scope()
 	}
 	var reduced []int
@@ -171,7 +172,7 @@ func phases(s *plan.Step, m marks) []string {
 		mark := m[n]
 		return n.Op == ir.Concat && mark != nil && mark.Composite != nil && mark.Composite.Window != nil
 	}
-	if n := chief(s.Nodes); n != nil && pads(n) {
+	if n := chief(s); n != nil && pads(n) {
 		return []string{"padding"}
 	}
 	return s.Phases
@@ -184,15 +185,15 @@ var routineWork = [...]string{
 
 func work(s *plan.Step) string {
 	has := func(form loop.Form) bool {
-		return slices.ContainsFunc(s.Kernels, func(k *loop.Kernel) bool {
-			return slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return v.Form == form })
-		})
+		return slices.ContainsFunc(s.Kernels, func(k *loop.Kernel) bool { return hasForm(k, form) })
 	}
 	switch {
 	case s.Routine != nil:
 		return routineWork[s.Routine.Task]
 	case s.Fault != nil:
 		return "check"
+	case mostlyCopies(s):
+		return "move"
 	case has(loop.Reduce) && slices.ContainsFunc(s.Nodes, multiplies),
 		has(loop.Apply) && slices.ContainsFunc(s.Nodes, convolves): // Winograd's transforms
 		return "matmul"

@@ -1,10 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/loop"
+	"github.com/tadpole/tadpole/internal/plan"
 )
 
 // compositeName returns the name of the composite op that n marks, or "". Most of the library's gradient rules
@@ -96,13 +99,29 @@ func reduces(n *ir.Node) bool {
 }
 
 // chief returns the node that a step is known by: the last product, or else the last reduction, or else the last of all.
-func chief(nodes []*ir.Node) *ir.Node {
-	for _, qualifies := range []func(*ir.Node) bool{multiplies, reduces, func(*ir.Node) bool { return true }} {
-		for _, n := range slices.Backward(nodes) {
+// A step that mostly copies, such as one that appends a product's result to a long cache, is known by its Concat.
+func chief(s *plan.Step) *ir.Node {
+	joins := func(n *ir.Node) bool { return n.Op == ir.Concat && mostlyCopies(s) }
+	for _, qualifies := range []func(*ir.Node) bool{joins, multiplies, reduces, func(*ir.Node) bool { return true }} {
+		for _, n := range slices.Backward(s.Nodes) {
 			if qualifies(n) {
 				return n
 			}
 		}
 	}
 	return nil
+}
+
+// mostlyCopies reports whether the longest of a step's loops loads and stores, and computes nothing.
+func mostlyCopies(s *plan.Step) bool {
+	if len(s.Kernels) == 0 {
+		return false
+	}
+	all := func(k *loop.Kernel) float64 { return points(k, ^loop.AxisSet(0)) }
+	longest := slices.MaxFunc(s.Kernels, func(a, b *loop.Kernel) int { return cmp.Compare(all(a), all(b)) })
+	return hasForm(longest, loop.Load) && !hasForm(longest, loop.Apply) && !hasForm(longest, loop.Reduce)
+}
+
+func hasForm(k *loop.Kernel, form loop.Form) bool {
+	return slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return v.Form == form })
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // A browser has the sample pages in a folder.
@@ -86,7 +87,7 @@ func (b browser) open(t *testing.T, name, fragment string) page {
 		case *log.EventEntryAdded:
 			complaints = append(complaints, e.Entry.Text)
 		case *network.EventRequestWillBeSent:
-			requests = append(requests, e.Request.URL+e.Request.URLFragment)
+			requests = append(requests, e.Request.URL)
 		}
 	}))
 	p := page{t, ctx}
@@ -95,7 +96,8 @@ func (b browser) open(t *testing.T, name, fragment string) page {
 		closeTab()
 		lock.Lock()
 		defer lock.Unlock()
-		if len(complaints) > 0 || !slices.Equal(requests, []string{address.String()}) {
+		address.Fragment = ""
+		if len(complaints) > 0 || !slices.Equal(slices.Compact(requests), []string{address.String()}) {
 			t.Errorf("the page complained %q, and requested %q", complaints, requests)
 		}
 	})
@@ -156,4 +158,22 @@ func (p page) click(selector, text string) {
 func (p page) press(keys string) {
 	p.Helper()
 	p.do(chromedp.KeyEvent(keys))
+}
+
+// await waits until a condition in JavaScript holds, or the test's patience ends.
+func (p page) await(format string, args ...any) {
+	p.Helper()
+	for !evaluate[bool](p, format, args...) {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// tabTo presses Tab until the focus is on a match of the selector.
+func (p page) tabTo(selector string) {
+	p.Helper()
+	for tabs := 0; p.count(selector+":focus") == 0; tabs++ {
+		if p.press(kb.Tab); tabs > 20 {
+			p.Fatalf("Tab reaches no %s", selector)
+		}
+	}
 }

@@ -21,16 +21,35 @@ func TestPage(t *testing.T) {
 		{"a scope folds", "example", "", foldAScope},
 		{"the keyboard is enough", "example", "", useTheKeyboard},
 		{"it pans and zooms", "small", "", panAndZoom},
-		{"search unfolds what it finds", "large", "", searchALargePlan},
+		{"search unfolds what it finds", "large", "view=plan", searchALargePlan},
 		{"the graph's nodes lie in their steps", "small", "", showTheGraph},
-		{"names stay text", "awkward", "", readAwkwardNames},
+		{"names stay text", "awkward", "view=plan", readAwkwardNames},
 		{"every step and node has details", "example", "", visitEverything},
 		{"so do routines and odd shapes", "assorted", "", visitEverything},
 		{"and the steps of a GPU", "streams", "", func(p page) { p.expect("#timeline", "stream 0"); visitEverything(p) }},
-		{"nothing overlaps", "medium", "", checkEveryFolding},
-		{"nothing overlaps in a large plan", "large", "", checkEveryFolding},
-		{"a plan with no scopes folds too", "flat", "", func(p page) { p.expect(".card.folded", "steps 0 …"); checkEveryFolding(p) }},
-		{"an empty plan says so", "empty", "", func(p page) { p.press("g][0n" + kb.ArrowDown); p.expect("#details", "no steps") }},
+		{"nothing overlaps", "medium", "view=plan", checkEveryFolding},
+		{"nothing overlaps in a large plan", "large", "view=plan", checkEveryFolding},
+		{"a plan with no scopes folds too", "flat", "view=plan", func(p page) { p.expect(".card.folded", "steps 0 …"); checkEveryFolding(p) }},
+		{"an empty plan says so", "empty", "", func(p page) {
+			p.press("g][0nsm" + kb.Escape + kb.ArrowDown)
+			p.expect("#details", "no steps")
+		}},
+
+		{"a composite has its op and its steps", "example", "view=graph", clickComposites},
+		{"the graph opens at the selected step", "example", "step=2", switchToTheGraph},
+		{"the peak lists its buffers", "example", "", clickThePeak},
+		{"only a step's own buffers are lit", "assorted", "view=plan", lightBuffers},
+		{"the address holds the step, view and theme", "example", "", reloadTheAddress},
+		{"a link to no step says so", "example", "step=999", followABadLink},
+		{"keys reach buffers, and the focus follows", "example", "", followTheFocus},
+		{"the graph is searched by loop kind", "small", "view=graph", searchByLoopKind},
+		{"unfolding keeps the selection", "example", "step=0", unfoldWhileSelected},
+		{"a small plan fills the view", "small", "", fillTheView},
+		{"each reason names its choice", "example", "step=0", func(p page) { p.expect(".reasons dt", "Ends here", "MatMul loop", "Vectors") }},
+
+		{"a model opens on its summary", "convolutions", "", readTheSummary},
+		{"all of it has details", "convolutions", "", visitEverything},
+		{"a summary needs no times", "flat", "", func(p page) { p.expect("#summary", "Largest layer", "Bytes by op", "No step has a scope") }},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(b.open(t, c.page, c.fragment)) })
 	}
@@ -53,7 +72,7 @@ func clickAStep(p page) {
 	p.expect("#details", "main.go:", "GFLOP/s", "float32[256 784]", "strides [784 1]", "TADs", "Generated code")
 	p.expect("#timeline .selected", "")
 	p.expect("#memory", "peak")
-	if p.count(".reasons li") < 2 || p.count(".drawings rect") < 10 || len(p.texts("#details pre")[0]) < 100 {
+	if p.count(".reasons dd") < 2 || p.count(".drawings rect") < 10 || len(p.texts("#details pre")[0]) < 100 {
 		p.Errorf("reasons, drawings or code are missing from %q", p.texts("#details"))
 	}
 }
@@ -73,11 +92,7 @@ func foldAScope(p page) {
 }
 
 func useTheKeyboard(p page) {
-	for tabs := 0; p.count(".card:focus") == 0; tabs++ {
-		if p.press(kb.Tab); tabs > 20 {
-			p.Fatal("Tab reaches no card")
-		}
-	}
+	p.tabTo(".card")
 	p.expect(".card:focus", "images")
 	p.press(kb.ArrowDown + kb.Enter)
 	p.expect("#details h2", "MatMul Add Relu")
@@ -118,7 +133,7 @@ func searchALargePlan(p page) {
 	}
 	p.click("#search", "")
 	p.press("SOFTMAX block7")
-	p.expect(".card.folded.matched", "block7")
+	p.expect(".card.folded.matched", "block")
 	p.press(kb.Enter)
 	p.expect("#matches", "1 of ")
 	p.expect("#details", "block7/attention")
@@ -158,8 +173,8 @@ func readAwkwardNames(p page) {
 func visitEverything(p page) {
 	for range 2 {
 		p.press("g]")
-		broken := evaluate[[]string](p, `[...document.querySelectorAll(".card:not([aria-expanded]), .block")].flatMap((element) => {
-			element.click();
+		broken := evaluate[[]string](p, `[...document.querySelectorAll(".card:not([aria-expanded]), .block, #summary button")].flatMap((element) => {
+			if (element.isConnected) element.click();
 			const text = document.getElementById("details").innerHTML;
 			return /undefined|NaN|null|false/.test(text.replace(/<pre.*/s, "")) || !text.includes("<h2") ? [text] : [];
 		})`)

@@ -41,7 +41,7 @@ function foldedCard(group) {
   const size = group.steps.length > 0 ? countText(group.steps.length, "step") : countText(group.children.length, "item");
   return html("button.card.folded", { title: group.title },
     topLine(group),
-    html("span.line.clipped", {}, dotted(group.kind === "run" && group.ref > 0 && `${group.ref} layers`, size, group.cost > 0 && `${percentText(shareOf(group.cost))} of the ${profile ? "time" : "bytes"}`)),
+    html("span.line.clipped", {}, dotted(size, group.cost > 0 && `${percentText(shareOf(group.cost))} of the ${profile ? "time" : "bytes"}`)),
     shareBar(workShares(group.steps, totalCost)));
 }
 
@@ -64,6 +64,7 @@ function topLine(card) {
     card.children && html("i.chevron", {}),
     card.step && html("span.badge", {}, `${card.step.id}`),
     html("span.title.clipped", {}, card.step?.caption.title ?? card.title),
+    card.kind === "run" && card.ref > 0 && html("span.copies", {}, `×${card.ref}`),
     card.steps.length > 0 && !(card.open && card.step) && html(`span.cost.${isHot ? "hot" : ""}`, {}, costText(card.cost)));
 }
 

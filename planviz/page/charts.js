@@ -23,7 +23,7 @@ function chartBlock({ chart, subject, work, left, width, bottom = 0, height = 1,
   const style = Object.entries({ left, width, bottom, height }).map(([side, share]) => `${side}:${100 * share}%`).join(";");
   const blocks = (chartBlocks[chart] ??= []);
   const element = html(`button.block.${work}.${width > 0.004 && height > 0.08 ? "outlined" : ""}`,
-    { style, title, "aria-label": title, tabindex: blocks.length === 0 ? 0 : -1, onclick: () => goTo(subject) }, width > 0.06 && label);
+    { style, title, "aria-label": title, tabindex: blocks.length === 0 ? 0 : -1, onclick: () => goTo(subject) }, width > 0.1 && label);
   blocks.push({ element, left, bottom, item: subject.step ?? subject.buffer });
   return element;
 }

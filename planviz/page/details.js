@@ -31,9 +31,8 @@ function overview() {
     html("h2", {}, profile ? "Where the time went" : "Where the bytes go"),
     costDetails(steps),
     heading(profile ? "Slowest layers" : "Largest layers", data.peak && "share of peak"),
-    layerRanking(sets.layers.slice(0, maxRanked)),
-    stage.view !== "summary" && [heading("By op"), setTable(sets.ops.slice(0, maxRanked))],
-    planFacts(),
+    layerRanking(sets.foldedLayers.slice(0, maxRanked)),
+    stage.view !== "summary" && [heading("By op"), setTable(sets.ops.slice(0, maxRanked)), planFacts()],
     heading("Keys", "drag or scroll to pan; pinch or Ctrl-scroll to zoom"),
     html("dl.keys", {}, keys),
   ];
@@ -41,7 +40,7 @@ function overview() {
 
 function costDetails(someSteps) {
   const cost = costOf(someSteps);
-  const shares = workShares(someSteps, cost).filter(([, share]) => share >= 0.005);
+  const shares = workShares(someSteps, cost);
   return [
     html("p.faint", {}, `${costText(cost)}, summed over ${countText(someSteps.length, "step")}${profile ? " that may overlap" : ""}`),
     shareBar(shares, "mix"),
@@ -90,7 +89,7 @@ function stepDetails(step) {
   const writes = step.writes.map((id) => ["writes", buffers[id]]);
   const [firstLoop, ...otherLoops] = step.loops ?? [];
   return [
-    titled(step.caption.title, dotted(step.caption.note ?? workNames[step.work], step.scope, step.source, step.emitter, data.track === "stream" && `stream ${step.stream}`), `${step.id}`),
+    titled(step.caption.title, dotted(step.caption.note ?? workNames[step.work], !step.source?.includes(step.scope) && step.scope, step.source, step.emitter, data.track === "stream" && `stream ${step.stream}`), `${step.id}`),
     html("dl.figures", {}, figureItems([
       time && [`${percentText(shareOf(step.cost))} of the time`, timeText(time.elapsedNs)],
       ["moved", bytesText(step.bytes)],

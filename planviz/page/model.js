@@ -55,12 +55,12 @@ function shareOf(cost) {
   return cost / Math.max(totalCost, 1);
 }
 
-// Returns [kind of work, fraction of whole] pairs, largest first.
+// Returns [kind of work, fraction of whole] pairs, largest first, less those too small to see.
 function workShares(someSteps, whole) {
   return Object.keys(workNames)
     .map((work) => [work, costOf(someSteps.filter((step) => step.work === work)) / Math.max(whole, 1)])
-    .filter(([, share]) => share > 0)
-    .sort((a, b) => b[1] - a[1]);
+    .sort((a, b) => b[1] - a[1])
+    .filter(([, share], _, [[, most]]) => share > most / 200);
 }
 
 function nodeTitle(node) {

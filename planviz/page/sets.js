@@ -1,7 +1,8 @@
 // Gathers steps into the sets that a person tuning a model asks about, and judges how well each runs.
 
 // A layer is the steps of one op in the source, such as the three of a convolution by Winograd's method.
-const sets = { all: [], ops: [], layers: [], scopes: null, traits: {} };
+// A folded layer is those of that op in each of some repeated scopes.
+const sets = { all: [], ops: [], layers: [], foldedLayers: [], scopes: null, traits: {} };
 
 // A step that reaches this share of a peak is held back by it.
 const boundShare = 0.6;
@@ -10,10 +11,12 @@ const briefNanos = 20e3;
 
 function gatherSets() {
   for (const step of steps) step.pace = data.peak && paceOf(step);
-  const grouped = (key, title) => costliest([...Map.groupBy(steps, key).values()].map((some) => newSet(title(some[0]), some)));
-  sets.ops = grouped(chiefOp, chiefOp);
-  sets.layers = grouped((step) => JSON.stringify([step.scope, step.source, chiefOp(step), step.work === "matmul" && step.chief]), layerTitle);
+  sets.ops = groupedSets(chiefOp, chiefOp);
   sets.scopes = scopeSet(data.scopes, "");
+  sets.layers = groupedSets((step) => [step.scope, step.source, opText(step), step.work === "matmul" && step.chief], layerTitle);
+  // An ONNX node's source is its name, which starts with its scope.
+  const place = (step) => [step.foldedScope, step.source?.replace(step.scope, ""), opText(step)];
+  sets.foldedLayers = groupedSets(place, (step) => step.foldedScope || layerTitle(step));
   const traits = {
     transposes: (step) => step.transposes || step.loops?.some((loop) => loop.vectors === "tiles"),
     Winograd: (step) => step.phases?.some((phase) => phase.startsWith("Winograd")),
@@ -22,7 +25,12 @@ function gatherSets() {
   for (const [title, has] of Object.entries(traits)) sets.traits[title] = newSet(title, steps.filter(has));
 }
 
-// Its pace is the mean of its steps' shares of the peak, weighted by their times.
+function groupedSets(key, title) {
+  const groups = Map.groupBy(steps, (step) => JSON.stringify(key(step)));
+  return costliest([...groups.values()].map((some) => newSet(title(some[0]), some)));
+}
+
+// Its share is the mean of its steps' shares of the peak, weighted by their times.
 function newSet(title, someSteps) {
   const cost = costOf(someSteps);
   const share = data.peak ? sum(someSteps, (step) => step.cost * step.pace.share) / Math.max(cost, 1) : undefined;
@@ -38,6 +46,7 @@ function scopeSet({ title, copies, steps: own = [], children = [] }, above) {
   const path = above ? `${above}/${title}` : title;
   const inner = children.map((child) => scopeSet(child, path));
   const ownSteps = own.map((id) => steps[id]);
+  for (const step of ownSteps) step.foldedScope = path;
   const set = newSet(path, [...ownSteps, ...inner.flatMap((child) => child.steps)]);
   if (inner.length > 0 && own.length > 0) {
     inner.push(Object.assign(newSet(path ? `${path} itself` : "outside any scope", ownSteps), { name: path ? "(itself)" : "(no scope)", children: [] }));
@@ -83,17 +92,18 @@ function trackTimes(step) {
   return new Map([...tracks].map(([track, spans]) => [track, sum(spans, (span) => span.endNs - span.startNs)]));
 }
 
-// Gives the likeliest reason that a step is no quicker.
+// Gives the likeliest reason that a step with a pace is no quicker.
 function causeOf(step) {
   const { pace, cost, bytes } = step;
-  if (!pace) return step.caption.note ?? "";
   const weights = sum(step.reads.map((id) => buffers[id]).filter(isWeight), (buffer) => buffer.bytes);
+  const results = sum(step.writes.map((id) => buffers[id]).filter(({ home }) => home === "result"), (buffer) => buffer.bytes);
   const traffic = weights <= bytes && weights > bytes / 2 ? `reads ${bytesText(weights)} of weights` : `moves ${bytesText(bytes)}`;
   const times = [...trackTimes(step).values()];
   const hasCompany = data.track === "worker" && profile.spans.some((span) => span.track > 0);
   if (pace.share >= boundShare) return pace.arithmetic > pace.bandwidth ? "bound by arithmetic" : `bound by bandwidth: ${traffic}`;
   if (step.emitterNote && step.emitter === "portable") return `no machine code: ${step.emitterNote}`;
   if (cost < briefNanos) return "too small to get up to speed";
+  if (results > bytes / 3) return `writes ${bytesText(results)} of results, which is slow if their memory is new`;
   if (hasCompany && times.length === 1) return step.chunks > 1 ? "one worker took all its chunks" : "one chunk, so one worker does it all";
   if (hasCompany && Math.min(...times) < cost / 2) return "its workers finish unevenly";
   if (sets.traits.transposes.steps.includes(step)) return `transposes as it ${traffic}`;

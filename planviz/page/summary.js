@@ -12,40 +12,55 @@ function drawSummary() {
   const columns = data.peak && "share of peak";
   const measure = profile ? "Time" : "Bytes";
   fill(byId("summary"),
-    slowestLayer(sets.layers[0]),
-    data.peak && strip(),
+    layerCard("slowest", profile ? "Slowest layer" : "Largest layer. This plan has no times; Program.Profile returns one that has.", sets.layers[0]),
+    data.peak && [laggard(), strip()],
     html("div.tables", {},
-      html("section", { id: "by-op" }, heading(`${measure} by op`, columns), setTable(sets.ops.slice(0, maxListed))),
+      html("section", { id: "by-op" }, heading(`${measure} by op`, columns), setTable(sets.ops.slice(0, maxRanked)), planFacts()),
       html("section", { id: "by-scope" }, heading(`${measure} by scope`, columns), scopeTable())));
 }
 
-function slowestLayer(layer) {
+// Shows the layer that would gain most by running at the peak, if it is far below that and not the slowest.
+function laggard() {
+  const loss = (layer) => layer.cost * (1 - layer.share);
+  const [layer] = sets.foldedLayers.filter(({ share }) => share < boundShare).sort((a, b) => loss(b) - loss(a));
+  const isNews = layer && shareOf(loss(layer)) >= 0.02 && !layer.steps.includes(sets.layers[0].steps[0]);
+  return isNews && layerCard("laggard", "Most time lost below the peak", layer, 1);
+}
+
+function layerCard(id, title, layer, mostSteps = maxLayerSteps) {
   const ranked = costliest(layer.steps);
   const row = (step) => html(`button.${step.work}`, { onclick: () => goTo({ step }) },
     html("span.badge", {}, `${step.id}`),
     html("b.clipped", {}, step.caption.note ?? step.caption.title),
     html("span.clipped", {}, step.pace && causeOf(step)),
-    html("span.amount", {}, costText(step.cost)),
+    html("span.amount", {}, dotted(layer.steps.length > mostSteps && `1 of ${countText(layer.steps.length, "step")}`, costText(step.cost))),
     step.pace && meter(step.pace.share));
-  return html("section", { id: "slowest" },
-    html("p.faint", {}, profile ? "Slowest layer" : "Largest layer. This plan has no times; Program.Profile returns one that has."),
-    html("h2", {}, html("bdi.clipped", {}, layer.title), html("span.faint.clipped", {}, opText(ranked[0])),
+  return html("section.layer", { id },
+    html("p.faint", {}, title),
+    html("h2", {}, pathText(layer.title), html("span.faint.clipped", {}, opText(ranked[0])),
       html("span.total", {}, dotted(costText(layer.cost), percentText(shareOf(layer.cost))))),
-    html("div.ranking", {}, ranked.slice(0, maxLayerSteps).sort((a, b) => a.id - b.id).map(row)));
+    html("div.ranking", {}, ranked.slice(0, mostSteps).sort((a, b) => a.id - b.id).map(row)));
+}
+
+// The end of a path tells the most, so its start is what is cut short.
+function pathText(path) {
+  return html("b.path.clipped", {}, html("bdi", {}, path));
 }
 
 // Each step is as wide as its time and as high as its share of the peak, so the gap above it is what could be won.
 function strip() {
   const shown = new Set(largest(steps, (step) => step.cost));
-  let left = 0;
+  let end = 0;
   const blocks = steps.map((step) => {
-    const width = shareOf(step.cost);
-    left += width;
-    return shown.has(step) && chartBlock({
-      chart: "strip", subject: { step }, work: step.work, left: left - width, width, height: Math.max(step.pace.share, 0.04),
-      label: step.pace.share > 0.25 && layerTitle(step).split("/").at(-1),
-      title: dotted(`${step.id} ${step.caption.title}`, layerTitle(step), timeText(step.cost), `${percentText(step.pace.share)} of peak`, causeOf(step)),
-    });
+    const [left, width, { share }] = [end, shareOf(step.cost), step.pace];
+    end += width;
+    const title = dotted(`${step.id} ${step.caption.title}`, layerTitle(step), timeText(step.cost), `${percentText(share)} of peak`, causeOf(step));
+    const gap = html("i.gap", { style: `left:${100 * left}%;width:${100 * width}%`, title, onclick: () => goTo({ step }) });
+    const label = share > 0.25 && layerTitle(step).split("/").at(-1);
+    return shown.has(step) && [
+      share < boundShare && gap,
+      chartBlock({ chart: "strip", subject: { step }, work: step.work, left, width, height: Math.max(share, 0.04), label, title }),
+    ];
   });
   const { gflopPerSecond, gbPerSecond } = data.peak;
   return html("section.chart", { id: "strip" },
@@ -76,10 +91,9 @@ function setTable(someSets) {
 function layerRanking(layers) {
   const row = (layer) => {
     const [step] = costliest(layer.steps);
-    const name = html("span.clipped", {}, html("b", {}, html("bdi", {}, layer.title)), html("span.faint", {}, opText(step)));
-    const element = setRow(layer, layers[0].cost, name, () => goTo(layer.steps.length > 1 ? { set: layer } : { step }));
-    const cause = dotted(step.pace && step.caption.note, causeOf(step));
-    if (cause) element.append(html("span.cause.clipped.faint", {}, cause));
+    const element = setRow(layer, layers[0].cost, pathText(layer.title), () => goTo(layer.steps.length > 1 ? { set: layer } : { step }));
+    const words = dotted(opText(step), step.caption.note, step.pace && causeOf(step));
+    element.append(html("span.cause.faint", {}, words));
     return element;
   };
   return html("div.ranking.sets", {}, layers.map(row));

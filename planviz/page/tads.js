@@ -92,5 +92,6 @@ function trackNote(step) {
   const times = [...tracks.values()];
   if (tracks.size === 0) return "";
   if (tracks.size === 1) return `It ran on ${data.track} ${step.spans[0].track}.`;
-  return `In this run, ${countText(tracks.size, data.track)} spent ${timeText(Math.min(...times))} to ${timeText(Math.max(...times))} each.`;
+  const range = new Set([Math.min(...times), Math.max(...times)].map(timeText));
+  return `In this run, ${countText(tracks.size, data.track)} spent ${[...range].join(" to ")} each.`;
 }
