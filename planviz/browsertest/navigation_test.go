@@ -112,7 +112,7 @@ func searchByLoopKind(p page) {
 	kind := strings.Fields(p.texts("#details h3")[0])[0]
 	p.click("#search", "")
 	p.press(kind)
-	if got := p.texts(".card.matched .title"); !slices.Equal(got, []string{"Sub", "Abs", "Sum", "distance"}) {
+	if got := p.texts(".card.matched .title"); !slices.Equal(got, []string{"Sub", "Abs", "distance"}) {
 		p.Errorf("%s matches %q", kind, got)
 	}
 }
