@@ -127,6 +127,9 @@ func (d *decoder) attributes(o *object, n *ir.Node) {
 		n.Picks = d.earlier(o, take[[]int](o, "picks")...)
 	case ir.Input, ir.Param:
 		n.Type, n.Shape = takeDType(o), d.takeShape(o)
+		if o.has("dim") {
+			n.Dims = []ir.Dim{d.takeDim(o, "dim")}
+		}
 	case ir.Const:
 		n.Value = d.constant(o)
 	case ir.Iota, ir.Perm:
@@ -141,6 +144,10 @@ func (d *decoder) attributes(o *object, n *ir.Node) {
 		n.Axes = take[[]int](o, "axes")
 	case ir.Take, ir.TakeAlong, ir.Shuffle, ir.ScatterAdd, ir.ScatterAddAlong, ir.Concat:
 		n.Axes = []int{take[int](o, "axis")}
+	case ir.Scatter, ir.ScatterAlong:
+		if n.Axes, n.Combine = []int{take[int](o, "axis")}, ir.Identity; o.has("combine") {
+			n.Combine = takeReduction(o, "combine")
+		}
 	case ir.Slice:
 		d.resize(o, n)
 		n.Dims, n.Step = []ir.Dim{d.takeDim(o, "start")}, take[int](o, "step")

@@ -209,6 +209,9 @@ func (e *encoder) attributes(n *ir.Node) members {
 	case ir.Yield:
 		return members{"picks": e.positions(n.Picks)}
 	case ir.Input, ir.Param:
+		if n.IsLength() {
+			return members{"dtype": n.Type.String(), "shape": []int{}, "dim": encodeDim(n.Dims[0])}
+		}
 		return members{"dtype": n.Type.String(), "shape": encodeShape(n.Shape)}
 	case ir.Const:
 		return e.constant(n)
@@ -224,6 +227,11 @@ func (e *encoder) attributes(n *ir.Node) members {
 		return members{"axes": append([]int{}, n.Axes...)}
 	case ir.Take, ir.TakeAlong, ir.Shuffle, ir.ScatterAdd, ir.ScatterAddAlong, ir.Concat:
 		return members{"axis": n.Axes[0]}
+	case ir.Scatter, ir.ScatterAlong:
+		if n.Combine == ir.Identity {
+			return members{"axis": n.Axes[0]}
+		}
+		return members{"axis": n.Axes[0], "combine": n.Combine.String()}
 	case ir.Slice:
 		return members{"axis": n.Axes[0], "length": encodeDim(n.Shape[n.Axes[0]]), "start": encodeDim(n.Dims[0]), "step": n.Step}
 	case ir.Cumulative:

@@ -351,6 +351,22 @@ func structuralCases() map[string]func(*draw) node {
 			shape := resized(dims, axis, d.length())
 			return x.ScatterAddAlong(d.indices(dims[axis], shape...), d.signed(shape...), axis)
 		},
+		"Scatter, ScatterMax and ScatterMin": func(d *draw, x node, dims []int, axis int) node {
+			taken := d.shape(1)[1:]
+			for _, scatter := range []func(x, indices, updates node, axis int) node{node.Scatter, node.ScatterMax, node.ScatterMin} {
+				x = scatter(x, d.indices(dims[axis], taken...), d.signed(slices.Concat(dims[:axis], taken, dims[axis+1:])...), axis)
+			}
+			return x
+		},
+		"their Along forms": func(d *draw, x node, dims []int, axis int) node {
+			shape := resized(dims, axis, d.length())
+			for _, scatter := range []func(x, indices, updates node, axis int) node{
+				node.ScatterAlong, node.ScatterMaxAlong, node.ScatterMinAlong,
+			} {
+				x = scatter(x, d.indices(dims[axis], shape...), d.signed(shape...), axis)
+			}
+			return x
+		},
 		"TopK and BottomK": func(d *draw, x node, dims []int, axis int) node {
 			top, _ := x.TopK(1+d.IntN(dims[axis]), axis)
 			bottom, _ := x.BottomK(1, axis)

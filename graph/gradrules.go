@@ -75,6 +75,8 @@ var gradientRules = [ir.NumOps]gradientRule{
 
 	ir.ScatterAdd:      gatherBack(ir.Take),
 	ir.ScatterAddAlong: gatherBack(ir.TakeAlong),
+	ir.Scatter:         scatterGradient(ir.Take, ir.ScatterAdd),
+	ir.ScatterAlong:    scatterGradient(ir.TakeAlong, ir.ScatterAddAlong),
 	ir.Cumulative:      cumulativeGradient,
 	ir.MatMul:          pair(func(s step) *Node { return s.dy.MatMul(s.other().transposed()) }, matMulByRight),
 	ir.Host:            refuse,

@@ -53,6 +53,15 @@ func (g *Graph) Input(name string, t tensor.DType, dims ...any) *Node {
 	return wrap(g.record().AddNamed(g.scoped(name), &ir.Node{Op: ir.Input, Type: t, Shape: g.shape(dims)}))
 }
 
+// Length returns an Int64 scalar input, and the Dim whose value each run takes from its feed. So a run can say how much
+// of a variable to read, as in cache.Slice(2, 0, used). A negative feed fails the run.
+//
+// The Dim has the input's full name. As for any named dim, each value has a plan of its own.
+func (g *Graph) Length(name string) (*Node, Dim) {
+	d := g.dim(g.scoped(name))
+	return wrap(g.record().AddNamed(g.scoped(name), &ir.Node{Op: ir.Input, Type: tensor.Int64, Dims: []ir.Dim{d}})), wrapDim(d)
+}
+
 // Const returns a node that holds a copy of t.
 func (g *Graph) Const(t *tensor.Tensor) *Node {
 	if source := ir.ArrayOf(t); t.DType() != 0 {

@@ -41,7 +41,7 @@ func carriesData(op ir.Op, operand int) bool {
 	switch op {
 	case ir.Where:
 		return operand != 0
-	case ir.Take, ir.TakeAlong, ir.Shuffle, ir.ScatterAdd, ir.ScatterAddAlong:
+	case ir.Take, ir.TakeAlong, ir.Shuffle, ir.ScatterAdd, ir.ScatterAddAlong, ir.Scatter, ir.ScatterAlong:
 		return operand != 1
 	default:
 		return true

@@ -12,8 +12,8 @@ func routineJob(step *plan.Step) *cpujob.Job {
 	program := routine.Compile(step.Routine, step.Buffers)
 	job := &cpujob.Job{SharedBytes: program.SharedBytes(), ScratchBytes: program.ScratchBytes(), Free: func() {}}
 	var elements int64
-	for _, b := range step.Buffers {
-		elements += int64(b.Len())
+	for i := range step.Buffers {
+		elements += int64(step.Touched(i))
 	}
 	for phase, chunks := range program.Phases() {
 		job.Parts = append(job.Parts, cpujob.Part{

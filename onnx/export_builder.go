@@ -206,7 +206,10 @@ func (e *exporter) length(d ir.Dim) exported {
 
 // namedLength reads a named dim off an input. exportedInputs has made sure that one has it.
 func (e *exporter) namedLength(d ir.Dim) exported {
-	input := e.inputs[slices.IndexFunc(e.inputs, func(x *ir.Node) bool { return slices.ContainsFunc(x.Shape, d.Equal) })]
+	input := e.inputs[slices.IndexFunc(e.inputs, func(x *ir.Node) bool { return slices.ContainsFunc(x.FedDims(), d.Equal) })]
+	if input.IsLength() {
+		return e.values[input].op("Unsqueeze", e.list(0))
+	}
 	axis := slices.IndexFunc(input.Shape, d.Equal)
 	return e.values[input].op("Shape").with(intAttribute("start", axis), intAttribute("end", axis+1))
 }

@@ -94,27 +94,58 @@ func asGather(opType string) exportRule {
 	}
 }
 
-func (x exported) scatteredAlong(indices, updates exported, axis int) exported {
-	return x.in(wideTypes).op("ScatterElements", indices.in(wideTypes), updates.in(wideTypes)).
-		with(intAttribute("axis", axis), textAttribute("reduction", "add"))
-}
-
-// scattered adds slices to x. The updates have the given shape, and the indices are a vector as long as its axis.
-func (x exported) scattered(indices, updates exported, shape []ir.Dim, axis int) exported {
-	if axis < len(shape)-1 {
-		indices = indices.op("Unsqueeze", x.list(span(1, len(shape)-axis)...))
+// scatteredAlong takes one of ONNX's words for the reduction.
+func (x exported) scatteredAlong(indices, updates exported, axis int, reduction string) exported {
+	if reduction != "none" {
+		x, updates = x.in(wideTypes), updates.in(wideTypes)
 	}
-	return x.scatteredAlong(indices.expanded(shape), updates, axis)
+	return x.op("ScatterElements", indices.in(wideTypes), updates).with(intAttribute("axis", axis), textAttribute("reduction", reduction))
 }
 
-func exportScatterAddAlong(_ *exporter, n *ir.Node, x []exported) exported {
-	return x[0].scatteredAlong(x[1], x[2], n.Axes[0])
+// scattered scatters slices into x. The updates have the given shape, and the indices are a vector as long as its axis.
+func (x exported) scattered(indices, updates exported, shape []ir.Dim, axis int, reduction string) exported {
+	return x.scatteredAlong(indices.laidOn(shape, axis), updates, axis, reduction)
 }
 
-func exportScatterAdd(_ *exporter, n *ir.Node, x []exported) exported {
+// laidOn repeats a vector along the other axes of a shape.
+func (x exported) laidOn(shape []ir.Dim, axis int) exported {
+	if axis < len(shape)-1 {
+		x = x.op("Unsqueeze", x.list(span(1, len(shape)-axis)...))
+	}
+	return x.expanded(shape)
+}
+
+func reductionOf(n *ir.Node) string {
+	if n.Op == ir.ScatterAdd || n.Op == ir.ScatterAddAlong {
+		return "add"
+	}
+	return map[ir.Op]string{ir.Identity: "none", ir.Max: "max", ir.Min: "min"}[n.Combine]
+}
+
+// lastWith returns, for each of the indices into a shape, the position along the axis of the last one that equals it.
+// ONNX does not say which of repeated indices wins, so all of them are given that one's update.
+func (e *exporter) lastWith(indices, positions exported, shape []ir.Dim, axis int) exported {
+	last := positions.whole(0).expanded(shape).scatteredAlong(indices, positions, axis, "max")
+	return last.op("GatherElements", indices.in(wideTypes)).with(intAttribute("axis", axis))
+}
+
+func exportScatterAlong(e *exporter, n *ir.Node, x []exported) exported {
+	axis, updates, shape := n.Axes[0], x[2], n.Args[1].Shape
+	if reductionOf(n) == "none" {
+		last := e.lastWith(x[1], e.positions(shape[axis], 1).laidOn(shape, axis), n.Shape, axis)
+		updates = updates.op("GatherElements", last).with(intAttribute("axis", axis))
+	}
+	return x[0].scatteredAlong(x[1], updates, axis, reductionOf(n))
+}
+
+func exportScatter(e *exporter, n *ir.Node, x []exported) exported {
 	axis, count := n.Axes[0], ir.Product(n.Args[1].Shape)
 	shape := ir.Replace(n.Shape, axis, count)
-	return x[0].scattered(x[1].reshaped(n.Args[1].Shape, []ir.Dim{count}), x[2].reshaped(n.Args[2].Shape, shape), shape, axis)
+	indices, updates := x[1].reshaped(n.Args[1].Shape, []ir.Dim{count}), x[2].reshaped(n.Args[2].Shape, shape)
+	if reductionOf(n) == "none" && !count.Is(1) {
+		updates = updates.gathered(e.lastWith(indices, e.positions(count, 1), n.Shape[axis:axis+1], 0), axis)
+	}
+	return x[0].scattered(indices, updates, shape, axis, reductionOf(n))
 }
 
 func exportTopK(e *exporter, n *ir.Node, x []exported) exported {

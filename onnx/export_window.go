@@ -80,7 +80,7 @@ func exportFold(e *exporter, n *ir.Node, operands []exported) exported {
 	for i, axis := range n.Axes {
 		folded := ir.Replace(shape, axis, n.Shape[axis])
 		positions := e.taps(n.Window, i, from[axis]).op("Reshape", e.list(-1))
-		x, shape = x.whole(0).expanded(folded).scattered(positions, x, shape, axis), folded
+		x, shape = x.whole(0).expanded(folded).scattered(positions, x, shape, axis, "add"), folded
 	}
 	return x
 }

@@ -105,7 +105,7 @@ func maxUnpool(c *call) *graph.Node {
 		shape = wanted
 	}
 	places := c.shaped(indices, x.Shape()).Cast(tensor.Int64).Reshape(product(x.Shape()))
-	y := scatterRows(c.g.Zeros(x.DType(), product(shape)), places, x.Reshape(places.Shape())).Reshape(shape)
+	y := c.g.Zeros(x.DType(), product(shape)).Scatter(places, x.Reshape(places.Shape()), 0).Reshape(shape)
 	for axis, length := range wanted {
 		y = lengthened(y, axis, length)
 	}

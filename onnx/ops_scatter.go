@@ -8,42 +8,23 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// scatterRows returns x with each row of updates put in place of the row that its index names. The last of repeated
-// indices wins: a stable sort finds it, and then each row of the result is gathered from its winner or else from x.
-func scatterRows(x, indices, updates *graph.Node) *graph.Node {
-	g, count := x.Graph(), indices.Dim(0)
-	if is(count, 0) {
-		return x
-	}
-	sorted, order := indices.BottomK(count, 0)
-	last := sorted.NotEqual(sorted.Pad(0, 0, 1, g.Int(-1)).Slice(0, 1, count.Add(1)))
-	winners := g.Zeros(tensor.Int64, x.Dim(0)).ScatterAdd(sorted, last.Where(order.Add(g.Int(1)), g.Int(0)), 0).Sub(g.Int(1))
-	return withRank(isNegative(winners), x.Rank()).Where(x, updates.Take(winners.Maximum(g.Int(0)), 0))
-}
-
-// scattered is scatterRows with the call's reduction. x is [rows, width], and updates [indices, width].
+// scattered applies each row of updates to the row of x that its index names, by the call's reduction.
 func (c *call) scattered(x, indices, updates *graph.Node) *graph.Node {
 	reduction := "none"
 	if c.opset >= 16 {
 		reduction = c.choice("reduction", "none", "add", "mul", "max", "min")
 	}
-	c.sound(graph.Concat(0, x, updates)) // their dtypes and widths agree
-	switch c.sound(indices); reduction {
-	case "none":
-		return scatterRows(x, indices, updates)
+	switch reduction {
 	case "add":
 		return x.ScatterAdd(indices, updates, 0)
+	case "max":
+		return x.ScatterMax(indices, updates, 0)
+	case "min":
+		return x.ScatterMin(indices, updates, 0)
 	case "mul":
 		c.check(unsupported("its reduction is mul"))
 	}
-	// Each element is scattered alone, in the order that brings the extreme last.
-	places := indices.Unsqueeze(1).Mul(c.g.DimValue(x.Dim(1))).Add(c.g.Iota(x.Dim(1))).Reshape(product(updates.Shape()))
-	rank, combine := (*graph.Node).BottomK, (*graph.Node).Maximum
-	if reduction == "min" {
-		rank, combine = (*graph.Node).TopK, (*graph.Node).Minimum
-	}
-	values, order := rank(updates.Reshape(places.Shape()), places.Dim(0), 0)
-	return combine(x, scatterRows(x.Reshape(product(x.Shape())), c.sound(places.Take(order, 0)), values).Reshape(x.Shape()))
+	return x.Scatter(indices, updates, 0)
 }
 
 // checkedIndex counts indices from the front of an axis, and fails the run if one is out of range.
@@ -103,12 +84,15 @@ func (c *call) writtenAt(cache, update, starts *graph.Node, axis int, circular b
 	if starts = c.shaped(starts, shape[0]); !circular {
 		starts = c.g.Iota(room.Sub(length).Add(1)).Take(starts, 0)
 	}
-	offsets := c.g.Iota(room).Sub(starts.Unsqueeze(1))
+	positions := starts.Unsqueeze(1, 2).Add(c.g.Iota(length))
 	if circular {
-		offsets = offsets.Mod(c.g.DimValue(room))
+		positions = positions.Mod(c.g.DimValue(room))
 	}
-	source := clampedIndex(offsets, length)
-	return c.sound(source.Equal(offsets).Along(cache, 0, axis).Where(takeEach(update, source, axis), cache))
+	// The axes up to the written one are merged, so that each index moves a whole slice.
+	lines := c.g.Iota(product(shape[:axis])).Reshape(shape[0], product(shape[1:axis]), 1)
+	places := c.sound(lines.Mul(c.g.DimValue(room)).Add(positions))
+	rows := asMatrix(update, axis+1)
+	return c.sound(asMatrix(cache, axis+1).Scatter(places.Reshape(rows.Dim(0)), rows, 0).Reshape(shape))
 }
 
 func tensorScatter(c *call) *graph.Node {

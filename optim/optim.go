@@ -41,6 +41,8 @@ type builder struct {
 	grads   []*graph.Node
 	updates []graph.Update
 	failed  *graph.Node
+	// byRows, unless nil, says whether to change only the rows of v that a sparse gradient names.
+	byRows func(s sparse, v *graph.Node) bool
 }
 
 // build checks the variables and gradients, and calls optimise within the named scope.
@@ -140,18 +142,27 @@ func (b *builder) track(name string, zeros *graph.Node, next func(old *graph.Nod
 }
 
 // A parameter is a variable and its gradient, in the dtype that the optimiser computes in.
+// Unless rows is nil, they and the state are only those rows.
 type parameter struct {
 	*builder
+	variable    *graph.Node
 	name        string
+	rows        *graph.Node
 	value, grad *graph.Node
 }
 
 // assignEach gives every variable the value that next returns for it.
 func (b *builder) assignEach(next func(p parameter) *graph.Node) {
 	for i, v := range b.vars {
+		p := parameter{builder: b, variable: v, name: v.Name(), grad: b.grads[i]}
+		if b.byRows != nil {
+			if s := sparseForm(p.grad); s.rows != nil && b.byRows(s, v) {
+				p.rows, p.grad = s.rows, s.values
+			}
+		}
 		t := working(v.DType())
-		value := next(parameter{b, v.Name(), v.Cast(t), b.grads[i].Cast(t)})
-		b.updates = append(b.updates, graph.Assign(v, value.Cast(v.DType())))
+		p.value, p.grad = p.read(v).Cast(t), p.grad.Cast(t)
+		p.write(v, next(p).Cast(v.DType()))
 	}
 }
 
@@ -164,7 +175,10 @@ func working(t tensor.DType) tensor.DType {
 
 // state is track for state of the parameter's shape.
 func (p parameter) state(name string, next func(old *graph.Node) *graph.Node) *graph.Node {
-	return p.track(p.name+"/"+name, p.g.Zeros(p.value.DType(), p.value.Shape()), next)
+	state := p.g.Var(p.name+"/"+name, p.g.Zeros(p.value.DType(), p.variable.Shape()))
+	value := next(p.read(state))
+	p.write(state, value)
+	return value
 }
 
 // average returns the moving average of x, of whose old value each run keeps the share decay.

@@ -10,6 +10,8 @@ import (
 //
 //	velocity = Momentum*velocity + gradient
 //	variable -= Rate * velocity
+//
+// With no Momentum and no WeightDecay, a step on a large embedding table costs only the rows that were taken.
 type SGD struct {
 	Rate *graph.Node
 	// Momentum is often 0.9. Without it there is no state.
@@ -28,6 +30,9 @@ func (o SGD) Updates(vars, grads []*graph.Node) []graph.Update {
 		weightDecay := b.setting("WeightDecay", o.WeightDecay, nonNegative)
 		if o.Nesterov && momentum == nil {
 			b.refuse(graphir.Refuse(nil, graph.ErrNode, "Nesterov needs a Momentum"))
+		}
+		if momentum == nil && weightDecay == nil {
+			b.byRows = sparse.pays
 		}
 		b.assignEach(func(p parameter) *graph.Node {
 			move := p.penalised(weightDecay)
@@ -58,11 +63,13 @@ type Adam struct {
 
 // Updates returns the updates of one step, of vars and of the state. Variable vars[i] has the gradient grads[i].
 func (o Adam) Updates(vars, grads []*graph.Node) []graph.Update {
-	return build("adam", vars, grads, func(b *builder) {
-		move := o.mover(b, b.rate(o.Rate))
-		weightDecay := b.setting("WeightDecay", o.WeightDecay, nonNegative)
-		b.assignEach(func(p parameter) *graph.Node { return p.value.Sub(move(p, p.penalised(weightDecay))) })
-	})
+	return build("adam", vars, grads, o.optimise)
+}
+
+func (o Adam) optimise(b *builder) {
+	move := o.mover(b, b.rate(o.Rate))
+	weightDecay := b.setting("WeightDecay", o.WeightDecay, nonNegative)
+	b.assignEach(func(p parameter) *graph.Node { return p.value.Sub(move(p, p.penalised(weightDecay))) })
 }
 
 // mover returns a function that gives what to subtract from a parameter.
@@ -89,6 +96,21 @@ func (o AdamW) Updates(vars, grads []*graph.Node) []graph.Update {
 		move := Adam(o).mover(b, rate)
 		kept := b.complement(rate.Mul(b.settingOr("WeightDecay", o.WeightDecay, nonNegative, 0.01)))
 		b.assignEach(func(p parameter) *graph.Node { return scaled(p.value, kept).Sub(move(p, p.grad)) })
+	})
+}
+
+// LazyAdam is [Adam] for embedding tables. A step changes only the rows that were taken, and their state, and costs
+// only those. The other rows keep their state, and do not go on moving as they would under Adam.
+//
+// That holds for a variable whose gradient comes only from Take along axis 0, also if it has since been cast or
+// scaled, as by [ClipByGlobalNorm]. Any other variable gets Adam's step.
+type LazyAdam Adam
+
+// Updates returns the updates of one step, of vars and of the state. Variable vars[i] has the gradient grads[i].
+func (o LazyAdam) Updates(vars, grads []*graph.Node) []graph.Update {
+	return build("lazyadam", vars, grads, func(b *builder) {
+		b.byRows = func(sparse, *graph.Node) bool { return true }
+		Adam(o).optimise(b)
 	})
 }
 

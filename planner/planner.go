@@ -135,7 +135,7 @@ func schedule(ctx context.Context, program *tir.Program, target plan.Target, obs
 	}
 	observe("loops", chosen)
 
-	assigned := buffers.Assign(chosen.List, target)
+	assigned := buffers.Assign(chosen.List)
 	observe("buffers", assigned)
 	assigned.ID = uuid.New()
 	return assigned.Plan, nil

@@ -169,6 +169,7 @@ func (d detailer) notes(step report.Step) (words []string) {
 	note(step.Transposes != "", "transposes "+step.Transposes)
 	note(step.Checks, "checks its data")
 	note(step.Commit, "commit")
+	note(step.Undo, "only to undo a failed run")
 	note(len(step.Loops) <= maxLoopsShown, step.Sharing)
 	note(len(step.Loops) > maxLoopsShown, units.Count(step.Chunks, "chunk"))
 	note(d.streams, "stream "+strconv.Itoa(step.Stream))

@@ -53,6 +53,10 @@ func checkTensor(call string, arg ir.Arg) error {
 		return ir.Errorf(call, ir.ErrFeed, "%s is a zero Tensor, which holds nothing", role(arg))
 	case tensor.DType(a.Type) != arg.Node.Type:
 		return ir.Errorf(call, ir.ErrDType, "%s is %v%v", role(arg), tensor.DType(a.Type), a.Dims)
+	case arg.Node.IsLength():
+		if _, ok := ir.FedLength(a); !ok {
+			return ir.Errorf(call, ir.ErrFeed, "%s must be a scalar length of at least 0, not %v", role(arg), arg.Tensor)
+		}
 	}
 	return nil
 }

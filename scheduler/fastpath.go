@@ -25,6 +25,8 @@ type knownArg struct {
 	node   *ir.Node
 	into   bool
 	layout array.Layout
+	// length is the value fed to a Length, or else -1.
+	length int
 	// slot is the argument's place among the plan's feeds or results, or -1 for a feed that it does not need.
 	slot int
 	// first and last are the offsets of the lowest and the highest byte from the data pointer. They may wrap.
@@ -47,7 +49,9 @@ func (f *frame) recordFastPath(args []graph.Arg) {
 			slot = slices.IndexFunc(l.feeds, func(at int) bool { return f.args[at].Node == arg.Node })
 		}
 		first, last := a.Extent()
-		s.args = append(s.args, knownArg{arg.Node, arg.Into, a.Clone(), slot, first - uintptr(a.Data), last - uintptr(a.Data)})
+		s.args = append(s.args, knownArg{
+			arg.Node, arg.Into, a.Clone(), fedLength(arg, a), slot, first - uintptr(a.Data), last - uintptr(a.Data),
+		})
 	}
 	l.fastPath.Store(s)
 }
@@ -83,7 +87,8 @@ func (s *fastPath) fits(args []ir.Arg) bool {
 	for i, arg := range args {
 		known, a := &s.args[i], ir.ArrayOf(arg.Tensor)
 		if arg.Node != known.node || arg.Into != known.into || a == nil || a.Err != nil || a.Type != uint8(known.node.Type) ||
-			!slices.Equal(a.Dims, known.layout.Dims) || !slices.Equal(a.Strides, known.layout.Strides) {
+			!slices.Equal(a.Dims, known.layout.Dims) || !slices.Equal(a.Strides, known.layout.Strides) ||
+			fedLength(&arg, a) != known.length {
 			return false
 		}
 		starts[i] = uintptr(a.Data)
@@ -96,4 +101,13 @@ func (s *fastPath) fits(args []ir.Arg) bool {
 		}
 	}
 	return true
+}
+
+func fedLength(arg *ir.Arg, a *array.Array) int {
+	if !arg.Into && arg.Node.IsLength() {
+		if length, ok := ir.FedLength(a); ok {
+			return length
+		}
+	}
+	return -1
 }

@@ -37,7 +37,8 @@ func (f *frame) fetch(n *ir.Node) *tensor.Tensor {
 	return result
 }
 
-// makeKey writes down all that the plan depends on: the program, the nodes fed and fetched, and their layouts.
+// makeKey writes down all that the plan depends on: the program, the nodes fed and fetched, their layouts,
+// and the value of each Length.
 func (f *frame) makeKey(program int64, target plan.Target) {
 	key := binary.AppendVarint(f.key[:0], program)
 	key = binary.AppendUvarint(key, uint64(f.feedCount))
@@ -49,6 +50,10 @@ func (f *frame) makeKey(program int64, target plan.Target) {
 			dims, strides = a.Dims, a.Strides
 		} else if !arg.Into {
 			dims = a.Dims
+		}
+		if arg.Node.IsLength() && !arg.Into {
+			length, _ := ir.FedLength(a)
+			key = binary.AppendUvarint(key, uint64(length))
 		}
 		key = append(key, byte(len(dims)), byte(len(strides)))
 		for _, n := range dims {

@@ -88,7 +88,7 @@ func (p *Program) request(f *frame) (*plan.Request, []int, error) {
 		if !found {
 			return nil, nil, ir.Errorf(f.call, ir.ErrFeed, "%s has no feed; pass its From", describe(n))
 		}
-		layout := ir.ArrayOf(fed[at].Tensor).Clone()
+		layout := ir.FedLayout(n, ir.ArrayOf(fed[at].Tensor))
 		if !stridesMatter(fed[at], p.engine.target) {
 			layout = array.RowMajor(layout.Dims)
 		}
@@ -152,7 +152,7 @@ func (e *engine) fold(ctx context.Context, call string, p *plan.Plan, need deman
 // need has been admitted, but lacks the routines' memory, which only the device knows.
 func (e *engine) load(ctx context.Context, call string, p *plan.Plan, need demand) (device.Executable, error) {
 	p.Device = e.device.Name()
-	executable, err := e.session.Load(ctx, p, arrange(p.Steps))
+	executable, err := e.session.Load(ctx, p, arrange(p.ForwardSteps()))
 	if err != nil {
 		return nil, e.noteLoss(err)
 	}

@@ -29,9 +29,10 @@ type region struct {
 	calls  []*plan.Step // host calls and steps with bodies: on the caller's goroutine, before the tasks
 	tasks  []task
 	chunks int
-	cycles int64 // a rough cost on one core
-	loops  bool  // its tasks are whole loops
-	commit bool  // its steps write variables
+	cycles int64   // a rough cost on one core
+	loops  bool    // its tasks are whole loops
+	commit bool    // its steps write variables
+	undos  []*undo // for those that write variables early
 }
 
 // A task is one part of a step's job, placed in a region.
@@ -77,6 +78,7 @@ func (s *session) load(ctx context.Context, p *plan.Plan, order device.Order) (*
 	for _, wave := range order.Waves {
 		e.addWave(wave)
 	}
+	e.addUndos()
 	p.RoutineBytes = int64(e.arenaBytes-p.ArenaBytes) + int64(routineScratch)*int64(s.workers) + bodyBytes*int64(e.drivers)
 	return e, nil
 }

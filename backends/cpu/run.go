@@ -25,6 +25,7 @@ type frame struct {
 	caller   worker
 	tensors  []*tensor.Tensor // for host calls
 	drivers  []*driver        // for steps with bodies
+	undos    []*undo          // for the early writes so far
 
 	executable *executable
 	region     *region // the one that is running
@@ -43,7 +44,7 @@ func (e *executable) Run(ctx context.Context, b *device.Bindings) error {
 	f := e.session.takeFrame()
 	grows := e.arenaBytes > f.arena.bytes
 	f.begin(ctx, e, b)
-	err := f.runRegions()
+	err := f.runOrRollBack()
 	f.end()
 	if b.Once && grows {
 		f.arena.discard()
@@ -115,11 +116,8 @@ func (f *frame) runRegions() error {
 				return err
 			}
 		}
-		if !e.session.pool.tryRun(f) {
-			f.caller.enter(f)
-			f.caller.runChunks(f, 0, f.region.chunks)
-			f.caller.leave(f)
-		}
+		f.noteWrites()
+		f.runTasks()
 		if f.region.loops {
 			if err := f.loopFailure(); err != nil {
 				return err
@@ -130,6 +128,14 @@ func (f *frame) runRegions() error {
 		}
 	}
 	return f.failure()
+}
+
+func (f *frame) runTasks() {
+	if !f.executable.session.pool.tryRun(f) {
+		f.caller.enter(f)
+		f.caller.runChunks(f, 0, f.region.chunks)
+		f.caller.leave(f)
+	}
 }
 
 func (f *frame) failure() error {

@@ -81,7 +81,7 @@ func (e *executable) load(ctx context.Context, order device.Order) error {
 	}
 	e.layout = newLayout(e.plan, e.body, e.tasks, e.gpu.pool.exact)
 	e.needs.regions, e.needs.staging, e.needs.transfer = e.layout.regions, e.layout.staging, e.layout.transfer
-	e.segments, e.needs.events = schedule(e.plan.Steps, order.Streams, e.needs.streams)
+	e.segments, e.needs.events = schedule(e.plan.ForwardSteps(), order.Streams, e.needs.streams)
 	return e.loadBodies(ctx, order)
 }
 
@@ -111,7 +111,9 @@ func (e *executable) emit(ctx context.Context, order device.Order) (prelude stri
 			continue
 		}
 		t := &e.tasks[i]
-		t.stream = order.Streams[i]
+		if step.Undoes == nil {
+			t.stream = order.Streams[i]
+		}
 		e.needs.streams = max(e.needs.streams, t.stream+1)
 		note := ""
 		t.job, prelude, err = kernels.CUDA(step, withBLAS)

@@ -65,7 +65,9 @@ type runner struct {
 
 	// committed says that the present run has queued a commit step.
 	committed bool
-	timer     *timer
+	// queued counts the steps in the segments that it has begun to queue.
+	queued int
+	timer  *timer
 }
 
 func (e *executable) runnerIn(f *frame) *runner {
@@ -143,7 +145,7 @@ func (r *runner) run(ctx context.Context, b *device.Bindings) error {
 }
 
 func (r *runner) runBound(ctx context.Context, b *device.Bindings) error {
-	r.committed = false
+	r.committed, r.queued = false, 0
 	if b.Trace != nil {
 		r.timer = &timer{context: r.gpu.context}
 		defer func() {
@@ -151,7 +153,7 @@ func (r *runner) runBound(ctx context.Context, b *device.Bindings) error {
 			r.timer = nil
 		}()
 	}
-	err := r.runSegments(ctx, b)
+	err := r.runOrRollBack(ctx, b)
 	if err != nil {
 		return err
 	}
@@ -233,6 +235,10 @@ func (r *runner) transferSlots(ctx context.Context, dir direction, placed []plac
 func (r *runner) queue(ctx context.Context, segment int, b *device.Bindings) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	r.queued = len(r.plan.Steps)
+	if call := r.segments[segment].call; call != nil {
+		r.queued = call.ID
 	}
 	if err := r.submit(segment); err != nil || segment < len(r.segments)-1 {
 		return err

@@ -166,6 +166,11 @@ var families = []family{
 	{"scatter along", func(m maker, d []int) {
 		m.Fetch(m.small(d[0], d[1], d[3]).ScatterAddAlong(m.indices(d[1], d[0], d[2], d[3]), m.small(d[0], d[2], d[3]), 1))
 	}, []reach{floats("scatter carry", 3, 4, 200, 2)}},
+	{"other scatters", func(m maker, d []int) {
+		x, indices, updates := m.varied(d[0], d[1], d[3]), m.indices(d[1], d[2]), m.varied(d[0], d[2], d[3])
+		m.Fetch(x.Scatter(indices, updates, 1), x.ScatterMax(indices, updates, 1))
+		m.Fetch(x.ScatterAlong(m.indices(d[1], d[0], d[2], d[3]), updates, 1))
+	}, []reach{floats("scatter serial", 2, 9, 20, 5), floats("scatter carry", 2, 7, 300, 3)}},
 }
 
 func (f family) instance(dtype tensor.DType, dims []int, rng *rand.Rand) *sample.Case {

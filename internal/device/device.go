@@ -31,7 +31,7 @@ type Session interface {
 	Close() error
 }
 
-// Order is the scheduler's arrangement of a plan's steps.
+// Order is the scheduler's arrangement of a plan's ForwardSteps.
 type Order struct {
 	// Waves holds each step once. Those of a wave are independent, and wait only for earlier waves.
 	// Commit steps have the last waves to themselves.
@@ -55,7 +55,8 @@ type Memory interface {
 type Executable interface {
 	// Run may be called from many goroutines at once, and allocates nothing when warm. It returns
 	// the Fault of the lowest step that set the error word, a host call's error, the context's,
-	// or one that wraps ErrLost. Nothing touches the bindings once it has returned.
+	// or one that wraps ErrLost. Before any other error it runs the undo steps that are due.
+	// Nothing touches the bindings once it has returned.
 	Run(ctx context.Context, b *Bindings) error
 	// Free is called once, when no run is in progress.
 	Free()

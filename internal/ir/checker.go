@@ -53,7 +53,7 @@ func applyRule(n *Node) error {
 		return n.Errorf(ErrShape, "%w", err)
 	}
 	if n.Op == Input {
-		for _, d := range n.Shape {
+		for _, d := range n.FedDims() {
 			if s := d.symbol(); s != nil && s.input == nil {
 				s.input = n
 			}
@@ -97,7 +97,7 @@ func (c *checker) givenDims(dims []Dim) {
 		}
 		for _, s := range d.symbols() {
 			c.fed = true
-			introduced := c.Op == Input && slices.ContainsFunc(c.Shape, func(d Dim) bool { return d.symbol() == s })
+			introduced := c.Op == Input && s.isGivenBy(c.Node)
 			if s.graph != c.Graph {
 				c.fail(ErrShape, "dim %q belongs to another graph", s.name)
 			} else if s.input == nil && !introduced {

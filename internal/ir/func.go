@@ -110,15 +110,15 @@ func Needed(f Func, fed ...*Node) []*Node {
 
 func (s *symbol) givenBy(fed []*Node) *Node {
 	for _, input := range fed {
-		if s.isAxisOf(input) {
+		if s.isGivenBy(input) {
 			return input
 		}
 	}
 	return s.input
 }
 
-func (s *symbol) isAxisOf(n *Node) bool {
-	return slices.ContainsFunc(n.Shape, func(d Dim) bool { return d.symbol() == s })
+func (s *symbol) isGivenBy(n *Node) bool {
+	return slices.ContainsFunc(n.FedDims(), func(d Dim) bool { return d.symbol() == s })
 }
 
 // nameUse follows which named dims some nodes mention, and which of them their Inputs give.

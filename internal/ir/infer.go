@@ -19,7 +19,7 @@ type Shapes struct {
 
 var errFeedShape = fmt.Errorf("%w: %w", ErrFeed, ErrShape)
 
-// Infer binds the named dims from the feeds, one for each of inputs, and then makes every check of nodes
+// Infer binds the named dims from the FedLayout of each of inputs, and then makes every check of nodes
 // that had to wait for them. The nodes are those that Needed returns.
 func Infer(nodes, inputs []*Node, feeds []array.Layout) (*Shapes, error) {
 	s := &Shapes{lengths: map[*symbol]int{}, shapes: [][]int{nil}}
@@ -63,10 +63,10 @@ func (s *Shapes) bind(inputs []*Node, feeds []array.Layout) error {
 	givenBy := map[*symbol]*Node{}
 	for i, input := range inputs {
 		fed := feeds[i].Dims
-		if len(fed) != len(input.Shape) {
+		if len(fed) != len(input.FedDims()) {
 			return input.Errorf(errFeedShape, "it takes %v, but was fed %v", input.Shape, fed)
 		}
-		for axis, d := range input.Shape {
+		for axis, d := range input.FedDims() {
 			name := d.symbol()
 			if name == nil {
 				continue
@@ -74,13 +74,17 @@ func (s *Shapes) bind(inputs []*Node, feeds []array.Layout) error {
 			if first := givenBy[name]; first == nil {
 				givenBy[name], s.lengths[name] = input, fed[axis]
 			} else if s.lengths[name] != fed[axis] {
+				if input.IsLength() || first.IsLength() {
+					return input.Errorf(errFeedShape, "its feed makes %v %d, but that of %q makes it %d",
+						d, fed[axis], first.Name(), s.lengths[name])
+				}
 				return input.Errorf(errFeedShape, "it takes %v, but was fed %v, and %v is %d in the feed %v of %q",
 					input.Shape, fed, d, s.lengths[name], feeds[slices.Index(inputs, first)].Dims, first.Name())
 			}
 		}
 	}
 	for i, input := range inputs {
-		for axis, d := range input.Shape {
+		for axis, d := range input.FedDims() {
 			if length := d.eval(s.lengths); !length.Is(feeds[i].Dims[axis]) {
 				return input.Errorf(errFeedShape, "it takes %v, but was fed %v, and axis %d must have length %v",
 					input.Shape, feeds[i].Dims, axis, length)

@@ -30,7 +30,7 @@ type Node struct {
 	Value  *tensor.Tensor
 	Call   *HostCall
 	Window *Window
-	// Combine is Sum, Prod, Max or Min.
+	// Combine is Sum, Prod, Max or Min, or in a Scatter perhaps Identity.
 	Combine Op
 	Control *Control
 	Picks   []*Node

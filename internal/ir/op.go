@@ -13,7 +13,7 @@ type Op uint8
 
 // The primitives. Each comment names the Node fields that the op reads.
 const (
-	Input    Op = iota // fed by each run
+	Input    Op = iota // fed by each run; if it has Dims, it is a Length, whose value is that of the named dim Dims[0]
 	Const              // Value, dense
 	Var                // Args[0] is its initial value, which no run reads
 	Iota               // the Int64 vector 0, 1, ... of length Shape[0]
@@ -83,6 +83,8 @@ const (
 	Shuffle         // x, order: Take by a vector that must be a permutation of axis Axes[0]
 	ScatterAdd      // x, indices, updates: x plus the updates, each where Take would have read it
 	ScatterAddAlong // likewise for TakeAlong
+	Scatter         // as ScatterAdd, by Combine: Max, Min, or Identity, with which the last update replaces the element
+	ScatterAlong    // likewise for TakeAlong
 	Swaps           // the Int64 order that a swap map describes
 	Perm            // a uniform Int64 permutation of length Shape[0], from a Uint64 scalar key
 	TopK            // Int64 positions of the Shape[Axes[0]] largest along Axes[0], in order; the smallest if Step < 0
@@ -229,6 +231,8 @@ var table = [NumOps]Row{
 	Shuffle:         row("Shuffle", Structural, 2, AllTypes, 4),
 	ScatterAdd:      row("ScatterAdd", Structural, 3, Numbers, 8),
 	ScatterAddAlong: row("ScatterAddAlong", Structural, 3, Numbers, 8),
+	Scatter:         row("Scatter", Structural, 3, AllTypes, 8),
+	ScatterAlong:    row("ScatterAlong", Structural, 3, AllTypes, 8),
 	Swaps:           row("Swaps", Structural, 1, Signed, 8),
 	Perm:            row("Perm", Structural, 1, 1<<tensor.Uint64, 120),
 	TopK:            row("TopK", Structural, 1, AllTypes, 16),

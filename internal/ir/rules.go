@@ -29,6 +29,8 @@ var rules = [NumOps]rule{
 	Shuffle:         (*checker).shuffle,
 	ScatterAdd:      func(c *checker) { c.scatter((*checker).take) },
 	ScatterAddAlong: func(c *checker) { c.scatter((*checker).takeAlong) },
+	Scatter:         func(c *checker) { c.scatterBy((*checker).take) },
+	ScatterAlong:    func(c *checker) { c.scatterBy((*checker).takeAlong) },
 	Swaps:           (*checker).swaps,
 	Perm:            (*checker).perm,
 	TopK:            (*checker).topK,
@@ -65,6 +67,9 @@ func ruleOf(op Op) rule {
 func (c *checker) input() {
 	c.fed = true
 	c.named()
+	if c.IsLength() && (len(c.Dims) != 1 || c.Dims[0].symbol() == nil || c.Type != tensor.Int64 || len(c.Shape) != 0) {
+		c.fail(ErrShape, "a length is an int64 scalar that gives one named dim")
+	}
 }
 
 func (c *checker) named() {
@@ -297,6 +302,12 @@ func (c *checker) scatter(gather rule) {
 	gather(c)
 	c.sameBut(-1, c.Shape, updates.Shape)
 	c.Type, c.Shape = c.data(x, updates), x.Shape
+}
+
+func (c *checker) scatterBy(gather rule) {
+	if c.scatter(gather); c.Combine != Identity && c.Combine != Max && c.Combine != Min {
+		c.fail(ErrValue, "it combines by Max or Min, or not at all")
+	}
 }
 
 func (c *checker) swaps() {

@@ -62,7 +62,7 @@ type Plan struct {
 	ID uuid.UUID
 	// Device is the name of the device that loaded the plan.
 	Device string
-	// Steps come after all those they wait for, and the commit steps last.
+	// Steps come after all those they wait for, and the commit steps after the others. Only the undo steps follow them.
 	Steps   []*Step
 	Buffers []*Buffer
 	// Results holds the shape of each output.
@@ -145,6 +145,10 @@ type Step struct {
 	// Commit marks a step that writes a variable. It must not run unless every other kind of step has
 	// succeeded, and once one has started the rest must run, whatever the context says.
 	Commit bool
+	// Undoes, unless nil, is a step that writes a variable before the commit phase, and this one puts the old
+	// values back. It runs only after a failure. It is due if that step has started, and may run if all that
+	// step waits for has ended. Undo steps come in the reverse order of what they undo.
+	Undoes *Step
 	// Fault is the run's error if this step sets the error word. Of several, the lowest step's counts.
 	Fault error
 	// Nodes holds the graph's nodes that were fused into the step, in order.

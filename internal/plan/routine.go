@@ -9,11 +9,11 @@ import "github.com/tadpole/tadpole/internal/ir"
 type Routine struct {
 	Task             Task
 	Rows, Len, Width int
-	// Count is the number of positions for TopK, and of updates along the axis for ScatterAdd.
+	// Count is the number of positions for TopK, and of updates along the axis for a scatter.
 	Count int
 	// Smallest turns TopK round.
 	Smallest bool
-	// Along says that ScatterAdd has an index for every update, not one for each of Count slices.
+	// Along says that a scatter has an index for every update, not one for each of Count slices.
 	Along bool
 	// Combine is the reduction that Cumulative runs: Sum, Prod, Max or Min.
 	Combine ir.Op
@@ -33,6 +33,11 @@ const (
 	// ScatterAdd (indices, updates, data) adds the updates [Rows, Count, Width] into the data, which is no
 	// half, with the same result on every run. It skips an index outside [0, Len).
 	ScatterAdd
+	// Scatter, ScatterMax and ScatterMin are like ScatterAdd, but keep the last, the greatest or the least.
+	// Only Scatter's data may be a half.
+	Scatter
+	ScatterMax
+	ScatterMin
 	// Permute (order, data) moves slice order[i] to place i, in place. It is not planned for a GPU.
 	Permute
 	// Cumulative (data, result) gives place i the reduction of places 0 to i. The data is no half, and the result
@@ -45,11 +50,16 @@ const (
 )
 
 func (t Task) String() string {
-	return [...]string{"CheckOrder", "TopK", "ScatterAdd", "Permute", "Cumulative", "Call", "RunBodies"}[t]
+	return [...]string{
+		"CheckOrder", "TopK", "ScatterAdd", "Scatter", "ScatterMax", "ScatterMin", "Permute", "Cumulative", "Call", "RunBodies",
+	}[t]
 }
 
 // InPlace reports whether the routine changes its last buffer, rather than fill it.
-func (t Task) InPlace() bool { return t == ScatterAdd || t == Permute }
+func (t Task) InPlace() bool { return t.Scatters() || t == Permute }
+
+// Scatters reports whether the routine applies updates to its data, and touches no more of it than they name.
+func (t Task) Scatters() bool { return ScatterAdd <= t && t <= ScatterMin }
 
 // Ordered reports whether the routine is, or holds, a host call that must keep its turn.
 func (r *Routine) Ordered() bool {

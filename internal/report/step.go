@@ -36,6 +36,8 @@ type Step struct {
 	// Commit says that the step writes a variable, and Checks that it can fail on the user's data.
 	Commit bool `json:"commit,omitempty"`
 	Checks bool `json:"checks,omitempty"`
+	// Undo says that the step runs only after a failure, to put back what another overwrote in a variable.
+	Undo bool `json:"undo,omitempty"`
 	// Bytes counts each element once if it is read and once if it is written.
 	// Flops counts one for each floating-point op, however costly.
 	Bytes int64   `json:"bytes"`
@@ -99,7 +101,7 @@ func stepOf(s *plan.Step, m marks) Step {
 	r := Step{
 		ID: s.ID, Work: work(s), Ops: []string{}, Written: m.written(s.Nodes), Nodes: ir.IDs(s.Nodes),
 		Reads: []int{}, Writes: []int{}, After: list(s.After),
-		Commit: s.Commit, Checks: s.Fault != nil, Phases: phases(s, m),
+		Commit: s.Commit, Undo: s.Undoes != nil, Checks: s.Fault != nil, Phases: phases(s, m),
 		Emitter: s.Placement.Emitter, EmitterNote: s.Placement.Note, Sharing: s.Placement.Sharing,
 		Chunks: s.Placement.Chunks, Stream: s.Placement.Stream,
 	}
@@ -181,6 +183,7 @@ func phases(s *plan.Step, m marks) []string {
 var routineWork = [...]string{
 	plan.CheckOrder: "check", plan.TopK: "reduction", plan.ScatterAdd: "move", plan.Permute: "move", plan.Call: "host",
 	plan.Cumulative: "reduction", plan.RunBodies: "host",
+	plan.Scatter: "move", plan.ScatterMax: "move", plan.ScatterMin: "move",
 }
 
 func work(s *plan.Step) string {
@@ -222,13 +225,13 @@ func traffic(s *plan.Step) (read, written []float64) {
 		return read, written
 	}
 	task := s.Routine.Task
-	for i, b := range s.Buffers {
+	for i := range s.Buffers {
 		isOutput := s.Writes(i)
 		if isOutput {
-			written[i] = float64(b.Len())
+			written[i] = float64(s.Touched(i))
 		}
 		if !isOutput || task.InPlace() {
-			read[i] = float64(b.Len())
+			read[i] = float64(s.Touched(i))
 		}
 	}
 	return read, written

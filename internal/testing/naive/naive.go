@@ -29,7 +29,7 @@ func Run(f ir.Func, given map[*ir.Node]*tensor.Tensor) (outputs, updates []*Valu
 		if given[n].DType() != n.Type {
 			return nil, nil, n.Errorf(ir.ErrFeed, "it was fed %v", given[n].DType())
 		}
-		inputs, layouts = append(inputs, n), append(layouts, ir.ArrayOf(given[n]).Layout)
+		inputs, layouts = append(inputs, n), append(layouts, ir.FedLayout(n, ir.ArrayOf(given[n])))
 	}
 	shapes, err := ir.Infer(nodes, inputs, layouts)
 	if err != nil {
@@ -140,6 +140,8 @@ func (e *evaluator) structural(n *ir.Node, args []*Value) (*Value, error) {
 		return take(args[0], args[1], n.Axes[0], n.Op == ir.TakeAlong)
 	case ir.Shuffle:
 		return shuffle(args[0], args[1], n.Axes[0])
+	case ir.Scatter, ir.ScatterAlong:
+		return scatter(n.Combine, args[0], args[1], args[2], n.Axes[0], n.Op == ir.ScatterAlong)
 	case ir.ScatterAdd, ir.ScatterAddAlong:
 		return scatterAdd(args[0], args[1], args[2], n.Axes[0], n.Op == ir.ScatterAddAlong)
 	case ir.Swaps:

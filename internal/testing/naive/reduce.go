@@ -186,3 +186,32 @@ func scatterAdd(x, indices, updates *Value, axis int, along bool) (*Value, error
 	}
 	return z, nil
 }
+
+// scatter keeps each place's last update, or reduces them all with its own element.
+func scatter(op ir.Op, x, indices, updates *Value, axis int, along bool) (*Value, error) {
+	targets, err := locate(x.Dims, indices, axis, along)
+	if err != nil {
+		return nil, err
+	}
+	arrivals := make([][]int, len(x.Elements))
+	for i, target := range targets.Elements {
+		arrivals[target] = append(arrivals[target], i)
+	}
+	z, misplaced := New(x.Type, x.Dims), targets.mostSlack()
+	z.looseZeros = op != ir.Identity
+	for i, arrived := range arrivals {
+		e, slack := x.Elements[i], x.slackAt(i)
+		if last := len(arrived) - 1; last >= 0 && op == ir.Identity {
+			e, slack = updates.Elements[arrived[last]], updates.slackAt(arrived[last])
+		} else if last >= 0 {
+			running := newAccumulator(op, x.Type)
+			running.add(x, i)
+			for _, j := range arrived {
+				running.add(updates, j)
+			}
+			e, slack = running.result()
+		}
+		z.set(i, e, max(slack, misplaced))
+	}
+	return z, nil
+}

@@ -155,22 +155,33 @@ func (e *fencedPlan) run(ctx context.Context, bound func(*plan.Buffer) unsafe.Po
 			addresses[i] = fresh(buffer.Bytes())
 		}
 	}
-	for _, step := range e.Steps {
+	run := func(step *plan.Step) error {
 		w := &cpujob.Worker{Context: ctx}
 		for _, buffer := range step.Buffers {
 			w.Buffers = append(w.Buffers, addresses[buffer.ID])
 		}
 		job := e.jobs[step.ID]
 		if c := step.Control(); c != nil {
-			err = c.Run(fencedDriver{step, e.bodies[step.ID], w})
-		} else if job == nil {
-			err = callHost(step, w)
-		} else if w.Shared, w.Scratch = fresh(job.SharedBytes), fresh(job.ScratchBytes); runBackwards(job, w) {
-			err = step.Fault
+			return c.Run(fencedDriver{step, e.bodies[step.ID], w})
 		}
-		if err != nil {
-			return err
+		if job == nil {
+			return callHost(step, w)
 		}
+		if w.Shared, w.Scratch = fresh(job.SharedBytes), fresh(job.ScratchBytes); runBackwards(job, w) {
+			return step.Fault
+		}
+		return nil
+	}
+	for _, step := range e.ForwardSteps() {
+		if err = run(step); err == nil {
+			continue
+		}
+		for _, undo := range e.UndoSteps() {
+			if undo.Undoes.ID < step.ID {
+				_ = run(undo) // which cannot fail
+			}
+		}
+		return err
 	}
 	return nil
 }

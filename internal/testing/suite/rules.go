@@ -54,8 +54,13 @@ var rules = checklist{
 		return s.Commit && slices.EqualFunc(s.Nodes, []ir.Op{ir.Var}, func(n *ir.Node, op ir.Op) bool { return n.Op == op }) &&
 			s.Buffers[0].Home == plan.Temporary
 	}),
-	"a variable is shuffled in place": commits(plan.Permute),
-	"a variable is scattered into":    commits(plan.ScatterAdd),
+}
+
+var writeRules = checklist{
+	"a variable is shuffled in place":  commits(plan.Permute),
+	"a variable is scattered into":     commits(plan.ScatterAdd),
+	"a variable's slices are replaced": commits(plan.Scatter),
+	"a variable is written early":      func(p *plan.Plan) bool { return len(p.UndoSteps()) > 0 },
 }
 
 // tickOff removes the items that a plan has.

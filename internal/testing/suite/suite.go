@@ -55,20 +55,21 @@ type Options struct {
 func Run(t *testing.T, device *backends.Device, o Options) {
 	devices := append([]*backends.Device{device}, o.Twins...)
 	limit := cmp.Or(o.MaxElements, 300_000)
-	var kinds, fusions checklist
+	var kinds, fusions, writes checklist
 	if o.EveryRule {
-		kinds, fusions = loopKinds(), maps.Clone(rules)
+		kinds, fusions, writes = loopKinds(), maps.Clone(rules), maps.Clone(writeRules)
 	}
 	t.Run("Cases", func(t *testing.T) { runCases(t, device) })
 	t.Run("Defects", func(t *testing.T) { runDefects(t, device) })
 	t.Run("Keys", func(t *testing.T) { runKeys(t, device) })
 	t.Run("CumSum", func(t *testing.T) { runCumSum(t, device, limit) })
+	t.Run("Undo", func(t *testing.T) { runUndo(t, device) })
 	t.Run("Table", func(t *testing.T) { runTable(t, devices, o) })
 	t.Run("Ops", func(t *testing.T) { runRandom(t, devices, sample.Op(limit), cmp.Or(o.OpChecks, 1000), o.Seed, kinds) })
 	t.Run("DAGs", func(t *testing.T) {
 		runRandom(t, devices, sample.DAG(limit), cmp.Or(o.DAGChecks, 400), o.Seed, fusions)
 	})
-	t.Run("Updates", func(t *testing.T) { runRandom(t, devices, sample.Updates(), cmp.Or(o.DAGChecks, 400), o.Seed, nil) })
+	t.Run("Updates", func(t *testing.T) { runRandom(t, devices, sample.Updates(), cmp.Or(o.DAGChecks, 400), o.Seed, writes) })
 	t.Run("Windows", func(t *testing.T) {
 		runRandom(t, devices, sample.Windows(), (cmp.Or(o.DAGChecks, 400)+1)/2, o.Seed, nil)
 	})

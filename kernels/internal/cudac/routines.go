@@ -21,11 +21,11 @@ func (e *stepEmitter) routine(r *plan.Routine) ([]part, error) {
 		}
 		parts, _ := e.sort(sorting{data: 0, lists: r.Rows, length: r.Len, width: 1, count: r.Count, descending: !r.Smallest}, 1)
 		return parts, nil
-	case plan.ScatterAdd:
+	case plan.ScatterAdd, plan.Scatter, plan.ScatterMax, plan.ScatterMin:
 		if r.Count > longestList {
 			return nil, fmt.Errorf("a GPU scatters at most %d updates along an axis, not %d", longestList, r.Count)
 		}
-		return e.scatterAdd(r), nil
+		return e.scatter(r), nil
 	case plan.Cumulative:
 		return e.cumulative(r), nil
 	}
@@ -42,6 +42,8 @@ type template struct {
 	key             tensor.DType
 	// accumulator, unless empty, is the type from totals.cuh that the body calls Accumulator.
 	accumulator string
+	// combiner, unless empty, is the type from ops.cuh that the body calls Combiner.
+	combiner string
 	// largest bounds the offsets, and shared is the bytes that the body declares.
 	largest, shared int
 }
@@ -64,6 +66,9 @@ func (e *stepEmitter) perBlock(s template, blocks int) part {
 	}
 	if s.accumulator != "" {
 		c.line("typedef %s Accumulator;", s.accumulator)
+	}
+	if s.combiner != "" {
+		c.line("typedef %s Combiner;", s.combiner)
 	}
 	c.line("constexpr u32 threads = %d;", blockThreads)
 	for _, name := range slices.Sorted(maps.Keys(s.numbers)) {
@@ -112,13 +117,17 @@ func (s template) of(file string) template {
 	return s
 }
 
-// scatterAdd uses no atomics, so that the order of the additions is fixed. Unless there are few updates
-// for each line of the data, it sorts them by index and adds up each index's together.
-func (e *stepEmitter) scatterAdd(r *plan.Routine) []part {
+var combiners = map[plan.Task]string{
+	plan.ScatterAdd: "Adder", plan.Scatter: "Last", plan.ScatterMax: "Greatest", plan.ScatterMin: "Least",
+}
+
+// scatter uses no atomics, so that the order of the updates is fixed. Unless there are few of them
+// for each line of the data, it sorts them by index and combines each index's together.
+func (e *stepEmitter) scatter(r *plan.Routine) []part {
 	const indices, updates, data, mostSerial = 0, 1, 2, 32
 	lines := r.Rows * r.Width
 	s := template{
-		file: "scatter_serial", largest: lines * max(r.Len, r.Count),
+		file: "scatter_serial", combiner: combiners[r.Task], largest: lines * max(r.Len, r.Count),
 		numbers: map[string]int{"rows": r.Rows, "length": r.Len, "width": r.Width, "count": r.Count, "along": boolToInt(r.Along)},
 		arrays:  map[string]int{"indices": indices, "updates": updates, "data": data},
 	}
@@ -137,7 +146,7 @@ func (e *stepEmitter) scatterAdd(r *plan.Routine) []part {
 	s.numbers["chunk"], s.numbers["chunks"] = chunk, chunks
 	s.arrays["carries"] = e.scratch(e.buffers[data].dtype, lines*chunks)
 	s.entries, s.key = map[string]int{"sorted": sorted}, e.buffers[sorted].dtype
-	return append(parts, e.perItem(s.of("scatter_carry"), lines*chunks), e.perItem(s.of("scatter_add"), lines*r.Count))
+	return append(parts, e.perItem(s.of("scatter_carry"), lines*chunks), e.perItem(s.of("scatter_sorted"), lines*r.Count))
 }
 
 func boolToInt(b bool) int {

@@ -62,8 +62,8 @@ func indexed[I index](r *plan.Routine, buffers []*plan.Buffer) *Program {
 	switch r.Task {
 	case plan.CheckOrder:
 		return checkOrder[I](r.Len)
-	case plan.ScatterAdd:
-		return scatterAdd[I](r, buffers[2].Type)
+	case plan.ScatterAdd, plan.Scatter, plan.ScatterMax, plan.ScatterMin:
+		return scatter[I](r, buffers[2].Type)
 	case plan.Permute:
 		return permute[I](r, buffers[1].Type.Size())
 	}

@@ -12,21 +12,25 @@ const (
 	minStrip = 16
 )
 
-func scatterAdd[I index](r *plan.Routine, t tensor.DType) *Program {
+func scatter[I index](r *plan.Routine, t tensor.DType) *Program {
 	switch t {
 	case tensor.Float32:
-		return scatterAddOf[I, float32](*r)
+		return scatterOf[I, float32](*r)
 	case tensor.Float64:
-		return scatterAddOf[I, float64](*r)
+		return scatterOf[I, float64](*r)
+	case tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64:
+		return [...]func(plan.Routine) *Program{
+			1: scatterOf[I, int8], 2: scatterOf[I, int16], 4: scatterOf[I, int32], 8: scatterOf[I, int64],
+		}[t.Size()](*r)
 	}
 	return [...]func(plan.Routine) *Program{
-		1: scatterAddOf[I, uint8], 2: scatterAddOf[I, uint16], 4: scatterAddOf[I, uint32], 8: scatterAddOf[I, uint64],
+		1: scatterOf[I, uint8], 2: scatterOf[I, uint16], 4: scatterOf[I, uint32], 8: scatterOf[I, uint64],
 	}[t.Size()](*r)
 }
 
-// scatterAddOf gives each element of the data to one chunk, which adds its updates in their order.
+// scatterOf gives each element of the data to one chunk, which applies its updates in their order.
 // A row is shared by columns where each update has an index, and otherwise by destination.
-func scatterAddOf[I index, T word | float](r plan.Routine) *Program {
+func scatterOf[I index, T number](r plan.Routine) *Program {
 	work := r.Count * r.Width
 	parts := min(work/chunkWork, ceilDiv(rowParts, r.Rows), r.Width/minStrip*2)
 	shares := splitInto(r.Len, parts)
@@ -45,11 +49,11 @@ func scatterAddOf[I index, T word | float](r plan.Routine) *Program {
 			m.inBatches(r.Count, r.Width, func(first, end int) {
 				switch batch := updates[first*r.Width : end*r.Width]; {
 				case r.Width == 1:
-					addToVector(data[:r.Len], batch, indices[first:])
+					updateVector(r.Task, data[:r.Len], batch, indices[first:])
 				case r.Along:
-					addElements(data, batch, indices[first*r.Width:], r.Len, r.Width, from, to)
+					updateElements(r.Task, data, batch, indices[first*r.Width:], r.Len, r.Width, from, to)
 				default:
-					addSlices(data, batch, indices[first:end], r.Width, from, to)
+					updateSlices(r.Task, data, batch, indices[first:end], r.Width, from, to)
 				}
 			})
 		}
@@ -57,34 +61,56 @@ func scatterAddOf[I index, T word | float](r plan.Routine) *Program {
 	return p
 }
 
-// addToVector is so short a loop that many of its cache misses overlap.
-func addToVector[I index, T word | float](data, updates []T, indices []I) {
+// update applies one update. It is inlined, and its branches always go the same way.
+func update[T number](task plan.Task, to *T, v T) {
+	switch task {
+	case plan.ScatterAdd:
+		*to += v
+	case plan.ScatterMax:
+		*to = max(*to, v)
+	case plan.ScatterMin:
+		*to = min(*to, v)
+	default:
+		*to = v
+	}
+}
+
+// updateVector is so short a loop that many of its cache misses overlap.
+func updateVector[I index, T number](task plan.Task, data, updates []T, indices []I) {
 	for i, at := range indices[:len(updates)] {
 		if uint64(at) < uint64(len(data)) {
-			data[at] += updates[i]
+			update(task, &data[at], updates[i])
 		}
 	}
 }
 
-// addSlices adds the updates whose index is in [from, to).
-func addSlices[I index, T word | float](data, updates []T, indices []I, width, from, to int) {
+// updateSlices applies the updates whose index is in [from, to).
+func updateSlices[I index, T number](task plan.Task, data, updates []T, indices []I, width, from, to int) {
 	for i, at := range indices {
 		if int64(at) < int64(from) || int64(at) >= int64(to) {
 			continue
 		}
-		slice := data[int(at)*width:][:width]
-		for j, v := range updates[i*width:][:width] {
-			slice[j] += v
+		switch slice, source := data[int(at)*width:][:width], updates[i*width:][:width]; task {
+		case plan.Scatter:
+			copy(slice, source)
+		case plan.ScatterAdd:
+			for j, v := range source {
+				slice[j] += v
+			}
+		default:
+			for j, v := range source {
+				update(task, &slice[j], v)
+			}
 		}
 	}
 }
 
-// addElements adds the updates in the columns [from, to).
-func addElements[I index, T word | float](data, updates []T, indices []I, length, width, from, to int) {
+// updateElements applies the updates in the columns [from, to).
+func updateElements[I index, T number](task plan.Task, data, updates []T, indices []I, length, width, from, to int) {
 	for start := 0; start < len(updates); start += width {
 		for column := from; column < to; column++ {
 			if at := indices[start+column]; uint64(at) < uint64(length) {
-				data[int(at)*width+column] += updates[start+column]
+				update(task, &data[int(at)*width+column], updates[start+column])
 			}
 		}
 	}

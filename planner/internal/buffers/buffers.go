@@ -14,10 +14,11 @@ import (
 type Assigned struct{ *plan.Plan }
 
 // Assign returns the plan that runs the steps and then commits the updates.
-func Assign(list *steps.List, target plan.Target) Assigned {
+func Assign(list *steps.List) Assigned {
 	elideCopies(list)
-	commitUpdates(list, target)
-	p := &plan.Plan{Steps: list.Steps}
+	undo, overwritten := writeEarly(list)
+	commitUpdates(list, overwritten)
+	p := &plan.Plan{Steps: append(list.Steps, undo...)}
 	link(p)
 	packArena(p)
 	return Assigned{p}
@@ -32,6 +33,9 @@ func (a Assigned) String() string {
 			}
 			if s.Commit {
 				note += ", commits"
+			}
+			if s.Undoes != nil {
+				note += fmt.Sprint(", undoes ", s.Undoes.ID)
 			}
 			return note
 		},

@@ -20,24 +20,21 @@ type committer struct {
 
 // commitUpdates moves the steps that write variables to the end, as the commit phase. A step writes a variable in
 // place if no step waits for it, no later commit step reads the old value, and the alias analysis allows.
-// Any other new value is copied in after them.
-func commitUpdates(list *steps.List, target plan.Target) {
+// Any other new value is copied in after them. A step that reads an overwritten value stays where it is.
+func commitUpdates(list *steps.List, overwritten map[*plan.Buffer]bool) {
 	if len(list.Updates) == 0 {
 		return
 	}
-	c := committer{map[*plan.Buffer]*plan.Buffer{}, map[*plan.Buffer][]*plan.Step{}}
+	c := committer{map[*plan.Buffer]*plan.Buffer{}, usersOf(list.Steps)}
 	for _, u := range list.Updates {
 		c.variableOf[u.Value] = u.Variable
 	}
-	for _, s := range list.Steps {
-		for _, b := range s.Buffers {
-			c.users[b] = append(c.users[b], s)
-		}
-	}
-	candidates := slices.DeleteFunc(slices.Clone(list.Steps), func(s *plan.Step) bool { return !c.isUpdatingKernel(s) })
-	if !target.GPU { // whose routines may fail for want of memory
-		candidates = append(candidates, slices.DeleteFunc(slices.Clone(list.Steps), func(s *plan.Step) bool { return c.copyFor(s) == nil })...)
-	}
+	movable := slices.DeleteFunc(slices.Clone(list.Steps), func(s *plan.Step) bool {
+		return slices.ContainsFunc(s.Buffers, func(b *plan.Buffer) bool { return overwritten[b] })
+	})
+	candidates := slices.Concat(
+		slices.DeleteFunc(slices.Clone(movable), func(s *plan.Step) bool { return !c.isUpdatingKernel(s) }),
+		slices.DeleteFunc(movable, func(s *plan.Step) bool { return c.copyFor(s) == nil }))
 	lastReader := map[*plan.Buffer]int{}
 	for turn, s := range candidates {
 		for _, b := range s.Buffers {
@@ -100,16 +97,32 @@ func (c committer) copyFor(s *plan.Step) *plan.Step {
 	return nil
 }
 
-func copyBack(u steps.Update) *plan.Step {
+// usersOf returns the steps that touch each buffer, in order.
+func usersOf(list []*plan.Step) map[*plan.Buffer][]*plan.Step {
+	users := map[*plan.Buffer][]*plan.Step{}
+	for _, s := range list {
+		for _, b := range s.Buffers {
+			users[b] = append(users[b], s)
+		}
+	}
+	return users
+}
+
+// copyKernel copies the elements of b from one of a step's buffers to another.
+func copyKernel(b *plan.Buffer, from, to int) *loop.Kernel {
 	k := &loop.Kernel{}
 	var at loop.Address
-	if size := u.Value.Len(); size > 1 {
+	if size := b.Len(); size > 1 {
 		k.Axes, at.Strides = []loop.Axis{{Len: size}}, []int{1}
 	}
-	value := k.Add(&loop.Value{Form: loop.Load, Type: u.Value.Type, Buffer: 0, At: at})
-	k.Add(&loop.Value{Form: loop.Store, Type: value.Type, Buffer: 1, At: at, Args: []*loop.Value{value}})
+	value := k.Add(&loop.Value{Form: loop.Load, Type: b.Type, Buffer: from, At: at})
+	k.Add(&loop.Value{Form: loop.Store, Type: b.Type, Buffer: to, At: at, Args: []*loop.Value{value}})
+	return k
+}
+
+func copyBack(u steps.Update) *plan.Step {
 	s := &plan.Step{
-		Kernels: []*loop.Kernel{k}, Buffers: []*plan.Buffer{u.Value, u.Variable}, Commit: true,
+		Kernels: []*loop.Kernel{copyKernel(u.Value, 0, 1)}, Buffers: []*plan.Buffer{u.Value, u.Variable}, Commit: true,
 		Nodes: []*ir.Node{u.Variable.Node}, Why: []string{whyCopyBack},
 	}
 	loops.ChooseFor(s)

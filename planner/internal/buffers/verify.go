@@ -8,19 +8,24 @@ import (
 	"github.com/tadpole/tadpole/planner/internal/steps"
 )
 
-// Verify checks that the commit phase comes last and cannot fail, and that of two steps that share memory which one
-// writes, the later waits for the earlier. Running a plan would show a missing wait only by chance.
+// Verify checks that the commit phase comes last and cannot fail, that an earlier write of a variable can be undone,
+// and that of two steps that share memory which one writes, the later waits for the earlier. Running a plan would
+// show a missing wait only by chance.
 func (a Assigned) Verify() error {
 	waitsFor := make([]big.Int, len(a.Steps))
+	undone := map[*plan.Step]bool{}
+	for _, s := range a.UndoSteps() {
+		undone[s], undone[s.Undoes] = true, true
+	}
 	for id, s := range a.Steps {
-		if id > 0 && a.Steps[id-1].Commit && !s.Commit {
+		if id > 0 && a.Steps[id-1].Commit && !s.Commit && s.Undoes == nil {
 			return fmt.Errorf("step %d follows a commit step", id)
 		}
 		for i, b := range s.Buffers {
 			switch {
 			case b.ID >= len(a.Buffers) || a.Buffers[b.ID] != b:
 				return fmt.Errorf("step %d has a buffer that is not the plan's buffer %d", id, b.ID)
-			case b.Home == plan.Variable && s.Writes(i) && (!s.Commit || s.Fault != nil):
+			case b.Home == plan.Variable && s.Writes(i) && (!s.Commit && !undone[s] || s.Fault != nil):
 				return fmt.Errorf("step %d writes a variable before the commit, or can fail in it", id)
 			}
 		}

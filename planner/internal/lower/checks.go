@@ -26,7 +26,7 @@ func (l *lowering) checkOperands(n *ir.Node, args []operand) {
 			y = l.flat(args[1])
 			l.failIf(l.Binary(ir.Less, y, l.Like(y, 0)), ir.ErrValue, "an integer has a negative exponent")
 		}
-	case ir.Take, ir.TakeAlong, ir.ScatterAdd, ir.ScatterAddAlong:
+	case ir.Take, ir.TakeAlong, ir.ScatterAdd, ir.ScatterAddAlong, ir.Scatter, ir.ScatterAlong:
 		if bound, limit := l.facts.Of(args[1].value).Bound, args[0].Dims[n.Axes[0]]; bound == 0 || bound > limit {
 			l.failIf(l.outside(l.indices(args[1]), limit), ir.ErrIndex, "an index is outside [0, %d)", limit)
 		}

@@ -58,21 +58,31 @@ func (l *lowering) gather(op ir.Op, x, indices *tir.Value, starts, pick affine.M
 	})
 }
 
-func (l *lowering) lowerScatterAdd(x, indices, updates operand) *tir.Value {
-	start := l.flatIn(x, l.order())
+func (l *lowering) lowerScatter(x, indices, updates operand) *tir.Value {
+	n, start := l.Node, l.flatIn(x, l.order())
 	if updates.Size() == 0 {
 		return start
 	}
-	r := plan.Routine{Along: l.Node.Op == ir.ScatterAddAlong}
+	r := plan.Routine{Task: plan.ScatterAdd, Along: n.Op == ir.ScatterAddAlong || n.Op == ir.ScatterAlong}
+	if n.Op == ir.Scatter || n.Op == ir.ScatterAlong {
+		r.Task = scatterTasks[n.Combine]
+	}
 	r.Rows, r.Len, r.Width = l.around(x)
-	return l.scatterAdd(l.widened(start), l.indices(indices), l.computable(updates, l.order()).value, r)
+	values := l.flatIn(updates, l.order())
+	if r.Task != plan.Scatter {
+		start, values = l.widened(start), l.widened(values)
+	}
+	return l.scatter(start, l.indices(indices), values, r)
 }
 
-// scatterAdd takes from r the shape of x, and whether each update has its own index.
-func (l *lowering) scatterAdd(x, indices, updates *tir.Value, r plan.Routine) *tir.Value {
-	r.Task, r.Count = plan.ScatterAdd, updates.Size/r.Rows/r.Width
+var scatterTasks = map[ir.Op]plan.Task{ir.Identity: plan.Scatter, ir.Max: plan.ScatterMax, ir.Min: plan.ScatterMin}
+
+// scatter takes from r the task, the shape of x, and whether each update has its own index.
+func (l *lowering) scatter(x, indices, updates *tir.Value, r plan.Routine) *tir.Value {
+	r.Count = updates.Size / r.Rows / r.Width
 	dims := []int{r.Rows, r.Len, r.Width}
-	if r.Along && r.Count == 1 { // as in the gradient of a loss with integer labels: a select, which fuses
+	// As in the gradient of a loss with integer labels: a select, which fuses. But it would rewrite all of a variable.
+	if r.Task == plan.ScatterAdd && r.Along && r.Count == 1 && !isVariable(x) && !isScatter(x) {
 		spread := affine.Dense([]int{r.Rows, 1, r.Width}).Broadcast(dims)
 		places := l.Cast(l.View(l.Iota(r.Len), affine.Dense([]int{r.Len, 1}).Broadcast(dims)), indices.Type)
 		hit := l.Binary(ir.Equal, places, l.View(indices, spread))
@@ -80,6 +90,9 @@ func (l *lowering) scatterAdd(x, indices, updates *tir.Value, r plan.Routine) *t
 	}
 	return l.inPlace(&r, x, indices, updates)
 }
+
+func isVariable(v *tir.Value) bool { return v.Kind == tir.Leaf && v.Buffer.Home == plan.Variable }
+func isScatter(v *tir.Value) bool  { return v.Kind == tir.Routine && v.Routine.Task.Scatters() }
 
 // inPlace returns what a routine makes of a copy of x. The buffers pass drops the copy where nothing needs x again.
 func (l *lowering) inPlace(r *plan.Routine, x *tir.Value, args ...*tir.Value) *tir.Value {
@@ -95,13 +108,13 @@ func (l *lowering) lowerSwaps(swaps *tir.Value) *tir.Value {
 	l.failIf(l.Binary(ir.And, starts, l.outside(partner, swaps.Size)), ir.ErrIndex,
 		"an entry of the swap map is outside [-1, %d)", swaps.Size)
 
-	vector := plan.Routine{Rows: 1, Len: swaps.Size, Width: 1}
+	vector := plan.Routine{Task: plan.ScatterAdd, Rows: 1, Len: swaps.Size, Width: 1}
 	target := l.Where(l.Binary(ir.Equal, partner, place), none, partner) // ScatterAdd skips -1
 	one := l.Like(partner, 1)
-	touches := l.scatterAdd(l.Cast(starts, tensor.Int64), target, one, vector)
+	touches := l.scatter(l.Cast(starts, tensor.Int64), target, one, vector)
 	l.failIf(l.Binary(ir.Less, one, touches), ir.ErrIndex, "two swaps of the map overlap")
 
-	return l.permutation(l.scatterAdd(l.Where(starts, partner, place), target, l.Binary(ir.Sub, place, partner), vector))
+	return l.permutation(l.scatter(l.Where(starts, partner, place), target, l.Binary(ir.Sub, place, partner), vector))
 }
 
 // permutation notes that a routine, which was just made, gives a permutation.

@@ -20,6 +20,14 @@ func (l *lowering) lowerGoals() {
 		claimed[v] = true
 		return v
 	}
+	// An update has the first claim on a scatter, which may then work in the variable's memory.
+	scatters := map[*ir.Node]*tir.Value{}
+	for _, update := range l.request.Func.Updates {
+		l.Node = update.Value
+		if v := l.flat(l.operand(update.Value)); isScatter(v) && !claimed[v] {
+			scatters[update.Var], claimed[v] = v, true
+		}
+	}
 	for slot, n := range l.request.Func.Outputs {
 		l.Node = n
 		v, dims := l.flat(l.operand(n)), l.shapes.Of(n)
@@ -39,9 +47,12 @@ func (l *lowering) lowerGoals() {
 		if v.Size == 0 || v == variable {
 			continue
 		}
-		if own := l.routineOn(variable, v); own != nil {
-			v = own
-		} else {
+		switch {
+		case scatters[update.Var] != nil:
+			v = scatters[update.Var]
+		case v.Kind == tir.Gather && v.Op == ir.Shuffle && v.Args[0] == variable && !l.target.GPU:
+			v = l.shuffleInPlace(v)
+		default:
 			v = claim(v)
 		}
 		l.Goals = append(l.Goals, tir.Goal{Value: v, Variable: variable.Buffer})
@@ -62,16 +73,8 @@ func (l *lowering) resultLayout(slot int, dims []int) array.Layout {
 	return array.RowMajor(dims)
 }
 
-// routineOn returns a routine that nothing else reads and that could change a variable where it lies, if the new
-// value is a shuffle of the variable or scatters updates into it.
-func (l *lowering) routineOn(variable, v *tir.Value) *tir.Value {
-	switch {
-	case l.target.GPU:
-	case v.Kind == tir.Gather && v.Op == ir.Shuffle && v.Args[0] == variable:
-		r := &plan.Routine{Task: plan.Permute, Rows: v.Size / v.Limit / v.Stride, Len: v.Limit, Width: v.Stride}
-		return l.inPlace(r, variable, v.Args[1])
-	case v.Kind == tir.Routine && v.Routine.Task == plan.ScatterAdd && v.Args[2].Args[0] == variable:
-		return l.inPlace(v.Routine, variable, v.Args[0], v.Args[1])
-	}
-	return nil
+// shuffleInPlace returns a routine that nothing else reads, and that could shuffle a variable where it lies.
+func (l *lowering) shuffleInPlace(v *tir.Value) *tir.Value {
+	r := &plan.Routine{Task: plan.Permute, Rows: v.Size / v.Limit / v.Stride, Len: v.Limit, Width: v.Stride}
+	return l.inPlace(r, v.Args[0], v.Args[1])
 }

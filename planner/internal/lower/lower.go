@@ -132,8 +132,8 @@ func (l *lowering) lowerStructural(n *ir.Node, args []operand, dims []int) opera
 		return l.lowerConcat(args, dims)
 	case ir.Take, ir.TakeAlong, ir.Shuffle:
 		result = l.lowerTake(args[0], args[1])
-	case ir.ScatterAdd, ir.ScatterAddAlong:
-		result = l.lowerScatterAdd(args[0], args[1], args[2])
+	case ir.ScatterAdd, ir.ScatterAddAlong, ir.Scatter, ir.ScatterAlong:
+		result = l.lowerScatter(args[0], args[1], args[2])
 	case ir.Swaps:
 		result = l.lowerSwaps(l.flat(args[0]))
 	case ir.Perm:

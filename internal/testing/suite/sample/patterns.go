@@ -233,7 +233,7 @@ func (b *builder) stepVariable(x node) node {
 // scatterIntoVariable has the form of a sparse update, whose rows may come from the table itself.
 func (b *builder) scatterIntoVariable(x node) node {
 	v := b.keep(b.variable(b.values(x.DType(), b.dims(x), b.wildness)))
-	scattered := b.scatterAdd(v)
+	scattered := b.scatter(v)
 	b.assign(v, scattered)
 	return pick(b.dice, x, v, scattered)
 }

@@ -29,7 +29,7 @@ var primitives = slices.Concat(
 		{ir.AllTypes, (*builder).where},
 		{ir.AllTypes, (*builder).take},
 		{ir.AllTypes, (*builder).takeAlong},
-		{ir.Numbers, (*builder).scatterAdd},
+		{ir.AllTypes, (*builder).scatter},
 		{ir.AllTypes, (*builder).topK},
 		{ir.AllTypes, (*builder).concat},
 		{ir.Numbers, (*builder).cumulative},
@@ -214,17 +214,29 @@ func (b *builder) takeAlong(x node) node {
 	return x.TakeAlong(b.alongIndices(x, axis, length), axis)
 }
 
-func (b *builder) scatterAdd(x node) node {
+// scatters holds each scatter with its Along form. Only the first takes no Bool.
+var scatters = [][2]func(x, indices, updates node, axis int) node{
+	{node.ScatterAdd, node.ScatterAddAlong},
+	{node.Scatter, node.ScatterAlong},
+	{node.ScatterMax, node.ScatterMaxAlong},
+	{node.ScatterMin, node.ScatterMinAlong},
+}
+
+func (b *builder) scatter(x node) node {
 	axis, length, ok := b.axis(x)
 	if !ok {
 		return nil
 	}
+	forms := scatters[pick(b.dice, 0, 0, 1, 1, 2, 3)]
+	if x.DType() == tensor.Bool {
+		forms = pick(b.dice, scatters[1:]...)
+	}
 	if b.oneIn(2) {
 		indices := b.alongIndices(x, axis, length)
-		return x.ScatterAddAlong(indices, b.operand(x.DType(), b.dims(indices)), axis)
+		return forms[1](x, indices, b.operand(x.DType(), b.dims(indices)), axis)
 	}
 	indices, dims := b.takenIndices(x, length), b.dims(x)
-	return x.ScatterAdd(indices, b.operand(x.DType(), slices.Concat(dims[:axis], b.dims(indices), dims[axis+1:])), axis)
+	return forms[0](x, indices, b.operand(x.DType(), slices.Concat(dims[:axis], b.dims(indices), dims[axis+1:])), axis)
 }
 
 func (b *builder) shuffle(x node) node {

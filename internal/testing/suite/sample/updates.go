@@ -1,6 +1,8 @@
 package sample
 
 import (
+	"slices"
+
 	"pgregory.net/rapid"
 
 	"github.com/tadpole/tadpole/graph"
@@ -23,9 +25,12 @@ func Updates() *rapid.Generator[*Case] {
 			dims[i] = pick(b.dice, 1, 1, 2, 3, 4, 5)
 		}
 		dims[b.below(len(dims))] = pick(b.dice, 2, 3, 4, 9, 33)
-		if b.oneIn(4) {
+		switch b.below(6) {
+		case 0:
 			b.updateOrder(array.Count(dims))
-		} else {
+		case 1, 2:
+			b.updateAndRead(b.dtype(ir.AllTypes), dims)
+		default:
 			b.updateData(b.dtype(ir.AllTypes), dims)
 		}
 		return b.Case
@@ -52,6 +57,37 @@ func (b *builder) updateData(t tensor.DType, dims []int) {
 	}
 	if b.oneIn(3) {
 		b.fetch(pick(b.dice, b.pool...))
+	}
+}
+
+// updateAndRead writes parts of variables in chains, and reads their old and new values in any order.
+// Its run may fail at any point among them.
+func (b *builder) updateAndRead(t tensor.DType, dims []int) {
+	variables := make([]node, pick(b.dice, 1, 2))
+	for i := range variables {
+		variables[i] = b.keep(b.variable(b.values(t, dims, b.wildness)))
+	}
+	values, failing := slices.Clone(variables), b.below(12)
+	for turn := range b.between(2, 7) {
+		i := b.below(len(values))
+		axis, length, _ := b.axis(values[i])
+		start, seen := b.indices(nil, length), pick(b.dice, variables[i], values[i], pick(b.dice, values...))
+		if turn == failing {
+			start = b.Feed(tensor.Scalar(int64(pick(b.dice, -1, length))))
+		}
+		switch next := b.scatter(values[i]); b.below(5) {
+		case 0, 1:
+			values[i] = values[i].SetSlice(axis, start, seen.SliceAt(axis, b.indices(nil, length), 1))
+		case 2:
+			if b.sound(next) {
+				values[i] = b.keep(next)
+			}
+		default:
+			b.fetch(pick(b.dice, seen, seen.Maximum(values[i])).SliceAt(axis, start, 1))
+		}
+	}
+	for i, v := range variables {
+		b.assign(v, pick(b.dice, values[i], values[i], values[i], values[0]))
 	}
 }
 
@@ -122,13 +158,13 @@ func (b *builder) takeAsManyAlong(x node) node {
 func (b *builder) scatterIntoSelf(x node) node {
 	axis, length, _ := b.axis(x)
 	updates := pick(b.dice, b.pool...)
-	switch b.below(3) {
+	switch forms := pick(b.dice, scatters...); b.below(3) {
 	case 0:
-		return x.ScatterAdd(b.indices([]int{length}, length), updates, axis)
+		return forms[0](x, b.indices([]int{length}, length), updates, axis)
 	case 1:
-		return x.ScatterAddAlong(b.indices(b.dims(x), length), updates, axis)
+		return forms[1](x, b.indices(b.dims(x), length), updates, axis)
 	}
-	return b.scatterAdd(x)
+	return b.scatter(x)
 }
 
 func (b *builder) viewOfSameSize(x node) node {

@@ -55,6 +55,12 @@ template <> INLINE float maximum(float a, float b) {
 }
 #endif
 
+// The ways in which a scatter combines an element with an update.
+struct Adder { template <class T> static INLINE T combine(T a, T b) { return add(a, b); } };
+struct Last { template <class T> static INLINE T combine(T, T b) { return b; } };
+struct Greatest { template <class T> static INLINE T combine(T a, T b) { return maximum(a, b); } };
+struct Least { template <class T> static INLINE T combine(T a, T b) { return minimum(a, b); } };
+
 template <class T> INLINE T float_mod(T a, T b) {
   const T r = fmod(a, b);
   if (r == 0) return copysign(T(0), b);

@@ -1,4 +1,4 @@
-// The thread of an index's first update adds those in its chunk, and then the later chunks' carries.
+// The thread of an index's first update combines those in its chunk, and then the later chunks' carries.
 if (item >= rows * count * width) return;
 const Size row = item / width / count, first = item / width % count, column = item % width;
 const Entry<Key>* const list = sorted + (along ? row * width + column : 0) * count;
@@ -10,9 +10,9 @@ const auto to = data + (row * length + index) * width + column;
 auto total = *to;
 Size i = first;
 do {
-  total = add(total, updates[(row * count + list[i].at) * width + column]);
+  total = Combiner::combine(total, updates[(row * count + list[i].at) * width + column]);
 } while (++i < count && i % chunk != 0 && list[i].key == key);
 for (; i < count && list[i].key == key; i += chunk) {
-  total = add(total, carries[(row * chunks + i / chunk) * width + column]);
+  total = Combiner::combine(total, carries[(row * chunks + i / chunk) * width + column]);
 }
 *to = total;
