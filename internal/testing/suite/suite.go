@@ -64,6 +64,7 @@ func Run(t *testing.T, device *backends.Device, o Options) {
 	t.Run("Keys", func(t *testing.T) { runKeys(t, device) })
 	t.Run("CumSum", func(t *testing.T) { runCumSum(t, device, limit) })
 	t.Run("Undo", func(t *testing.T) { runUndo(t, device) })
+	t.Run("MovedUpdates", func(t *testing.T) { runMovedUpdates(t, device) })
 	t.Run("Table", func(t *testing.T) { runTable(t, devices, o) })
 	t.Run("Ops", func(t *testing.T) { runRandom(t, devices, sample.Op(limit), cmp.Or(o.OpChecks, 1000), o.Seed, kinds) })
 	t.Run("DAGs", func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/testing/expect"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -27,6 +28,36 @@ func (c *countdown) Err() error {
 		return context.Canceled
 	}
 	return nil
+}
+
+// runMovedUpdates has updates that would read the wrong values if they waited for the commit phase, or
+// moved ahead to make way for an early write.
+func runMovedUpdates(t *testing.T, device *backends.Device) {
+	for _, build := range []func(c *sample.Case, a, b, at *graph.Node){
+		func(c *sample.Case, a, b, at *graph.Node) { // a scatter changes a's operand in place
+			sums := a.CumSum(0)
+			c.Assign(a, sums.Step(0, -1))
+			c.Assign(b, sums.ScatterAdd(c.Graph.Iota(4), b, 0))
+		},
+		func(c *sample.Case, a, b, at *graph.Node) { // b takes a value from the middle of a's chain
+			once := a.SetSlice(0, at, b.Slice(0, 0, 1))
+			c.Assign(b, once.Neg())
+			c.Assign(a, once.SetSlice(0, at, b.Slice(0, 1, 2)))
+		},
+		func(c *sample.Case, a, b, at *graph.Node) { // one step needs b's new value and a's old one
+			nextB := b.SetSlice(0, at, a.Slice(0, 0, 1))
+			c.Fetch(nextB.Add(a).CumSum(0))
+			nextA := a.SetSlice(0, at, at.Unsqueeze(0))
+			c.Fetch(nextA.CumSum(0), b.CumSum(0))
+			c.Assign(a, nextA)
+			c.Assign(b, nextB)
+		},
+	} {
+		c := sample.New()
+		a, b := c.Variable(tensor.Of([]int64{1, 2, 3, 4})), c.Variable(tensor.Of([]int64{50, 60, 70, 80}))
+		build(c, a, b, c.Feed(tensor.Scalar[int64](2)))
+		expect.Success(t, Check(c, device))
+	}
 }
 
 // runUndo stops a run that writes a variable twice before its commit: by the context at each time that the

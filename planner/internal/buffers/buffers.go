@@ -16,8 +16,8 @@ type Assigned struct{ *plan.Plan }
 // Assign returns the plan that runs the steps and then commits the updates.
 func Assign(list *steps.List) Assigned {
 	elideCopies(list)
-	undo, overwritten := writeEarly(list)
-	commitUpdates(list, overwritten)
+	undo := writeEarly(list)
+	commitUpdates(list)
 	p := &plan.Plan{Steps: append(list.Steps, undo...)}
 	link(p)
 	packArena(p)

@@ -20,8 +20,8 @@ type committer struct {
 
 // commitUpdates moves the steps that write variables to the end, as the commit phase. A step writes a variable in
 // place if no step waits for it, no later commit step reads the old value, and the alias analysis allows.
-// Any other new value is copied in after them. A step that reads an overwritten value stays where it is.
-func commitUpdates(list *steps.List, overwritten map[*plan.Buffer]bool) {
+// Any other new value is copied in after them.
+func commitUpdates(list *steps.List) {
 	if len(list.Updates) == 0 {
 		return
 	}
@@ -29,9 +29,7 @@ func commitUpdates(list *steps.List, overwritten map[*plan.Buffer]bool) {
 	for _, u := range list.Updates {
 		c.variableOf[u.Value] = u.Variable
 	}
-	movable := slices.DeleteFunc(slices.Clone(list.Steps), func(s *plan.Step) bool {
-		return slices.ContainsFunc(s.Buffers, func(b *plan.Buffer) bool { return overwritten[b] })
-	})
+	movable := canWait(list.Steps)
 	candidates := slices.Concat(
 		slices.DeleteFunc(slices.Clone(movable), func(s *plan.Step) bool { return !c.isUpdatingKernel(s) }),
 		slices.DeleteFunc(movable, func(s *plan.Step) bool { return c.copyFor(s) == nil }))
@@ -66,6 +64,21 @@ func commitUpdates(list *steps.List, overwritten map[*plan.Buffer]bool) {
 	}
 	list.Steps = append(slices.DeleteFunc(list.Steps, func(s *plan.Step) bool { return s.Commit || elided[s] }), commits...)
 	list.Updates = nil
+}
+
+// canWait returns the steps whose operands are the same at the end, because no later step changes one in place.
+func canWait(list []*plan.Step) (movable []*plan.Step) {
+	changed := map[memory]bool{}
+	for _, s := range slices.Backward(list) {
+		if !slices.ContainsFunc(s.Buffers, func(b *plan.Buffer) bool { return changed[memoryOf(b)] }) {
+			movable = append(movable, s)
+		}
+		if s.Routine != nil && s.Routine.Task.InPlace() {
+			changed[memoryOf(s.Buffers[len(s.Buffers)-1])] = true
+		}
+	}
+	slices.Reverse(movable)
+	return movable
 }
 
 // isUpdatingKernel reports whether a step's kernels store a new value, and write nothing that another step touches.

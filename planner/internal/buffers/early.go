@@ -16,17 +16,14 @@ const (
 )
 
 // writeEarly lets scatters change a variable before the commit phase, where the run goes on to use what they make of
-// it, as attention does with a cache. It returns the steps that undo this if the run fails, and the buffers of the
-// old values, which no commit step can then read.
-func writeEarly(list *steps.List) (undo []*plan.Step, overwritten map[*plan.Buffer]bool) {
-	overwritten = map[*plan.Buffer]bool{}
+// it, as attention does with a cache. It returns the steps that undo this if the run fails.
+func writeEarly(list *steps.List) (undo []*plan.Step) {
 	users, early := usersOf(list.Steps), map[*plan.Buffer]bool{}
 	list.Updates = slices.DeleteFunc(list.Updates, func(u steps.Update) bool {
 		if !gainsFromWritingEarly(u, users[u.Value]) || !dropCopy(list, u, users[u.Value][0]) {
 			return false
 		}
-		u.Value.Home, u.Value.Slot = plan.Variable, u.Variable.Slot
-		early[u.Value], overwritten[u.Variable] = true, true
+		u.Value.Home, u.Value.Slot, early[u.Value] = plan.Variable, u.Variable.Slot, true
 		return true
 	})
 	var all []*plan.Step
@@ -39,7 +36,7 @@ func writeEarly(list *steps.List) (undo []*plan.Step, overwritten map[*plan.Buff
 	}
 	list.Steps = all
 	slices.Reverse(undo)
-	return undo, overwritten
+	return undo
 }
 
 // scatteredInto returns the buffer that a scatter changes, or nil for any other step.
@@ -78,15 +75,14 @@ func dropCopy(list *steps.List, u steps.Update, copying *plan.Step) bool {
 	for !readsOld(list.Steps[end-1]) {
 		end--
 	}
-	// A step is delayed if it must follow one that is. Those have read or written these buffers.
-	read, written, called := map[*plan.Buffer]bool{}, map[*plan.Buffer]bool{u.Value: true}, false
+	// A step is delayed if it must follow one that is. Those have read or written this memory.
+	read, written, called := map[memory]bool{}, map[memory]bool{memoryOf(u.Value): true}, false
 	var ahead, delayed []*plan.Step
 	for _, s := range list.Steps[first+1 : end] {
-		calls := s.Routine != nil && s.Routine.Call != nil
-		// A call must not run if an earlier check fails.
-		waits := calls && called
+		calls := s.Routine != nil && s.Routine.Call != nil || s.Control() != nil
+		waits := calls && called // calls keep their order, and must not run if an earlier check fails
 		for i, b := range s.Buffers {
-			waits = waits || written[b] || read[b] && s.Writes(i)
+			waits = waits || written[memoryOf(b)] || read[memoryOf(b)] && s.Writes(i)
 		}
 		switch {
 		case !waits:
@@ -97,7 +93,8 @@ func dropCopy(list *steps.List, u steps.Update, copying *plan.Step) bool {
 		}
 		delayed, called = append(delayed, s), called || calls || s.Fault != nil
 		for i, b := range s.Buffers {
-			read[b], written[b] = true, written[b] || s.Writes(i)
+			m := memoryOf(b)
+			read[m], written[m] = true, written[m] || s.Writes(i)
 		}
 	}
 	list.Steps = slices.Replace(list.Steps, first, end, append(ahead, delayed...)...)

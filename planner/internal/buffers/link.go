@@ -6,31 +6,39 @@ import (
 	"github.com/tadpole/tadpole/internal/plan"
 )
 
+// A memory tells buffers apart, but for a variable's old and new values, which are two buffers in one memory.
+type memory struct {
+	buffer *plan.Buffer
+	slot   int
+}
+
+func memoryOf(b *plan.Buffer) memory {
+	if b.Home == plan.Variable {
+		return memory{slot: b.Slot}
+	}
+	return memory{buffer: b}
+}
+
 // link numbers the steps and buffers, and has each step wait for those that touch its memory first.
 func link(p *plan.Plan) {
 	type history struct {
 		writer  int   // the last step to write, or -1
 		readers []int // since then
 	}
-	histories := map[*plan.Buffer]*history{}
-	ofVariable := map[int]*history{} // a variable's old and new values are two buffers in one memory
+	histories, numbered := map[memory]*history{}, map[*plan.Buffer]bool{}
 	lastOrdered := -1
 
 	for id, s := range p.Steps {
 		s.ID = id
 		for i, b := range s.Buffers {
-			h := histories[b]
-			if h == nil {
-				b.ID, b.First = len(p.Buffers), id
+			if !numbered[b] {
+				b.ID, b.First, numbered[b] = len(p.Buffers), id, true
 				p.Buffers = append(p.Buffers, b)
+			}
+			h := histories[memoryOf(b)]
+			if h == nil {
 				h = &history{writer: -1}
-				if b.Home == plan.Variable {
-					if ofVariable[b.Slot] == nil {
-						ofVariable[b.Slot] = h
-					}
-					h = ofVariable[b.Slot]
-				}
-				histories[b] = h
+				histories[memoryOf(b)] = h
 			}
 			b.Last = id
 			s.After = append(s.After, h.writer)

@@ -63,12 +63,12 @@ func (b *builder) updateData(t tensor.DType, dims []int) {
 // updateAndRead writes parts of variables in chains, and reads their old and new values in any order.
 // Its run may fail at any point among them.
 func (b *builder) updateAndRead(t tensor.DType, dims []int) {
-	variables := make([]node, pick(b.dice, 1, 2))
+	variables := make([]node, pick(b.dice, 1, 2, 3))
 	for i := range variables {
 		variables[i] = b.keep(b.variable(b.values(t, dims, b.wildness)))
 	}
 	values, failing := slices.Clone(variables), b.below(12)
-	for turn := range b.between(2, 7) {
+	for turn := range b.between(2, 4*len(variables)) {
 		i := b.below(len(values))
 		axis, length, _ := b.axis(values[i])
 		start, seen := b.indices(nil, length), pick(b.dice, variables[i], values[i], pick(b.dice, values...))
@@ -87,7 +87,7 @@ func (b *builder) updateAndRead(t tensor.DType, dims []int) {
 		}
 	}
 	for i, v := range variables {
-		b.assign(v, pick(b.dice, values[i], values[i], values[i], values[0]))
+		b.assign(v, pick(b.dice, values[i], values[i], values[i], values[0], pick(b.dice, b.pool...).Maximum(v)))
 	}
 }
 
