@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,7 +24,8 @@ type externalFiles struct {
 	loaded  map[extent]array.Array
 	claimed map[string]int64
 	// found saves following a location's links again for each of its tensors.
-	found map[string]dataFile
+	found  map[string]dataFile
+	memory slab
 	// reads fills the tensors. Wait for it before looking at their elements.
 	reads *errgroup.Group
 }
@@ -156,7 +156,7 @@ func (f *externalFiles) load(e extent) (array.Array, error) {
 		return array.Array{}, err
 	}
 	a := array.Array{Type: uint8(e.dtype), Width: e.dtype.Size(), Layout: array.RowMajor([]int{e.count})}
-	a.Data = unsafe.Pointer(unsafe.SliceData(array.Allocate(context.Background(), int(e.bytes()))))
+	a.Data = unsafe.Pointer(unsafe.SliceData(f.memory.take(int(e.bytes()), data.size-f.claimed[path])))
 	f.reads.Go(func() error {
 		_, err := file.ReadAt(a.Bytes(), e.offset)
 		if err = cmp.Or(err, file.Close()); err != nil {

@@ -2,7 +2,6 @@ package onnx
 
 import (
 	"bufio"
-	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -14,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/onnx/internal/schema"
 )
 
@@ -27,6 +25,7 @@ type wireReader struct {
 	*bufio.Reader
 	source *io.SectionReader
 	field  []byte
+	memory slab
 	// reads fills the large fields while the decoding goes on. Wait for it before looking at them.
 	reads *errgroup.Group
 }
@@ -48,7 +47,7 @@ func (r *wireReader) readLater(size int) []byte {
 	offset, _ := r.source.Seek(-int64(r.Buffered()), io.SeekCurrent) // a section fails to seek only before its start
 	_, _ = r.source.Seek(int64(size), io.SeekCurrent)
 	r.Reset(r.source)
-	data := array.Allocate(context.Background(), size)
+	data := r.memory.take(size, r.source.Size()-offset-int64(size))
 	r.reads.Go(func() error {
 		_, err := io.ReadFull(io.NewSectionReader(r.source, offset, int64(size)), data)
 		return err
