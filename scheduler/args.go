@@ -78,9 +78,13 @@ func (e *engine) prepareDestinations(ctx context.Context, f *frame) error {
 	if err := e.admit(f.call, need); err != nil {
 		return err
 	}
+	var allocated int64
 	for slot, arg := range f.destinations() {
-		dtype := arg.Node.Type
-		ir.ArrayOf(arg.Tensor).Prepare(ctx, uint8(dtype), dtype.Size(), l.plan.Results[slot])
+		dtype, a := arg.Node.Type, ir.ArrayOf(arg.Tensor)
+		allocated += int64(a.Prepare(ctx, uint8(dtype), dtype.Size(), l.plan.Results[slot]))
+	}
+	if allocated > 0 {
+		resultPacer.note(allocated)
 	}
 	// A feed may be a view of an earlier result, in storage that has just been put back to use.
 	return f.checkOverlap()

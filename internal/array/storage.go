@@ -28,15 +28,17 @@ func New(dtype uint8, width int, dims []int) Array {
 //
 // An array that has the dtype and shape stays as it is. Any other becomes dense, with undefined
 // contents, in storage of its own; it allocates only when that storage is too small, as Allocate does.
-func (a *Array) Prepare(ctx context.Context, dtype uint8, width int, dims []int) {
+// It returns the bytes that it allocated.
+func (a *Array) Prepare(ctx context.Context, dtype uint8, width int, dims []int) (allocated int) {
 	if a.Err == nil && a.Type == dtype && slices.Equal(a.Dims, dims) {
-		return
+		return 0
 	}
 	a.describe(dtype, width, dims)
 	if bytes := a.Len() * width; bytes > len(a.room.elements) {
-		a.room.elements = Allocate(ctx, bytes)
+		a.room.elements, allocated = Allocate(ctx, bytes), bytes
 	}
 	a.Data = start(a.room.elements)
+	return allocated
 }
 
 // Repoint makes a a dense view of the caller's memory. It allocates only for a first or a higher rank.
@@ -73,7 +75,7 @@ func (a *Array) describe(dtype uint8, width int, dims []int) {
 // Allocate returns memory with undefined contents, aligned to 64 bytes. It takes little time whatever the size:
 // it does not clear the memory, and once the context ends it stops preparing huge pages.
 func Allocate(ctx context.Context, bytes int) []byte {
-	const slowToClear = 1 << 20
+	const slowToClear = 1 << 15
 	if bytes < slowToClear {
 		return allocateZeros(bytes)
 	}
