@@ -23,6 +23,7 @@ type Builder struct {
 	program  *machine.Program
 	selector machine.Selector
 	streamed bool
+	widened  map[byteLanes][2]Vec
 }
 
 // New returns a Builder for one of the Available instruction sets.
@@ -35,6 +36,7 @@ func New(isa ISA) *Builder {
 		masksAreVectors: registers.Mask == 0,
 		program:         program,
 		selector:        isa.target.Select(program),
+		widened:         map[byteLanes][2]Vec{},
 	}
 }
 

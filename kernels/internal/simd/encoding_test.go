@@ -18,6 +18,9 @@ import (
 // everyISA includes those that this processor cannot run.
 var everyISA = []ISA{{"avx512", x86.AVX512}, {"avx2", x86.AVX2}, {"neon", neon.Target}}
 
+// withDot holds the targets that add instructions for DotBytes.
+var withDot = map[string]machine.Target{"avx512": x86.AVX512VNNI, "avx2": x86.AVX2VNNI, "neon": neon.DotProduct}
+
 // TestEncodings has GNU as assemble the listing of each kernel in the suites, and objdump
 // disassemble both that and our own bytes. The two must read alike.
 func TestEncodings(t *testing.T) {
@@ -28,7 +31,7 @@ func TestEncodings(t *testing.T) {
 		t.Run(isa.Name(), func(t *testing.T) {
 			tools := binutils{"x86_64-linux-gnu-", ".intel_syntax noprefix\n"}
 			if isa.Name() == "neon" {
-				tools = binutils{"aarch64-linux-gnu-", ""}
+				tools = binutils{"aarch64-linux-gnu-", ".arch armv8.2-a+dotprod\n"}
 			}
 			if _, err := exec.LookPath(tools.prefix + "as"); err != nil && os.Getenv("CI") == "" {
 				t.Skip(err)
@@ -52,6 +55,7 @@ func TestEncodings(t *testing.T) {
 			for _, suite := range suites {
 				suite.run(&rig{T: t, isa: isa, collect: collect})
 			}
+			dotSuite(&rig{T: t, isa: ISA{isa.name, withDot[isa.name]}, collect: collect})
 
 			want, got := tools.roundTrip(t, listings.String()), tools.roundTrip(t, encodings.String())
 			if len(got) != len(want) || len(got) < len(seen) {

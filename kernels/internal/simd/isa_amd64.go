@@ -12,9 +12,15 @@ func advertised() []ISA {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return nil
 	}
-	avx2 := ISA{"avx2", x86.AVX2}
+	avx2, avx512 := ISA{"avx2", x86.AVX2}, ISA{"avx512", x86.AVX512}
+	if cpu.X86.HasAVXVNNI {
+		avx2.target = x86.AVX2VNNI
+	}
+	if cpu.X86.HasAVX512VNNI {
+		avx512.target = x86.AVX512VNNI
+	}
 	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL {
-		return []ISA{{"avx512", x86.AVX512}, avx2}
+		return []ISA{avx512, avx2}
 	}
 	return []ISA{avx2}
 }

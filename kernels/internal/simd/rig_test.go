@@ -3,6 +3,7 @@ package simd
 import (
 	"encoding/binary"
 	"runtime"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -59,6 +60,7 @@ var suites = []struct {
 	{"constant operands", constantSuite},
 	{"float extras", floatSuite},
 	{"scale", scaleSuite},
+	{"dot products of bytes", dotSuite},
 	{"masks", maskSuite},
 	{"adjacent elements", adjacentSuite},
 	{"separate elements", separateSuite},
@@ -74,6 +76,14 @@ func TestBuilder(t *testing.T) {
 		for _, suite := range suites {
 			t.Run(suite.name, func(t *testing.T) { suite.run(&rig{T: t, isa: isa}) })
 		}
+	})
+}
+
+// TestDotWithoutExtension runs what older processors get.
+func TestDotWithoutExtension(t *testing.T) {
+	forEachISA(t, func(t *testing.T, isa ISA) {
+		base := everyISA[slices.IndexFunc(everyISA, func(other ISA) bool { return other.name == isa.name })]
+		dotSuite(&rig{T: t, isa: base})
 	})
 }
 

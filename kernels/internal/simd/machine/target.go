@@ -5,6 +5,7 @@ import "github.com/tadpole/tadpole/tensor"
 // Target is an instruction set. Emitted code finds the spill area in a register that the Target reserves.
 type Target interface {
 	Registers() Registers
+	Bytes() Bytes
 	// Select returns a Selector that appends to p.
 	Select(p *Program) Selector
 
@@ -25,6 +26,14 @@ type Registers struct {
 	General, Vector, Mask uint32
 	// Args is the general register that holds [Args] on entry.
 	Args int
+}
+
+// Bytes describes how a Target multiplies bytes.
+type Bytes struct {
+	// First is the dtype of the first factor, Uint8 or Int8. The second is Int8.
+	First tensor.DType
+	// Dot says that the Target has DotBytes. Every Target has DotPairs.
+	Dot bool
 }
 
 // ChunkBytes is the length of the chunks of a vector, which lane moves and zips do not cross.
@@ -83,11 +92,19 @@ const (
 	ZipHigh
 	Permute // lane i is the lane of y that the low bits of lane i of x name
 
+	DotBytes  // z plus the four products of the bytes in a lane of x and y
+	DotPairs  // z plus the two products of the 16-bit halves of a lane of x and y, which each hold a byte's value
+	EvenBytes // extends the low byte of each half of a lane, with its sign if the type has one
+	OddBytes
+
 	NumPrims
 )
 
 // Compares reports whether the result is a mask of the operands' lanes.
 func (op Prim) Compares() bool { return op >= Equal && op <= Unordered }
+
+// OnBytes reports whether op looks inside its 32-bit lanes.
+func (op Prim) OnBytes() bool { return op >= DotBytes && op <= OddBytes }
 
 // IgnoringNaN returns Min for Minimum, and Max for Maximum.
 func (op Prim) IgnoringNaN() Prim { return op - Minimum + Min }

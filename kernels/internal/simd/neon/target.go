@@ -11,8 +11,11 @@ import (
 	"github.com/tadpole/tadpole/kernels/internal/simd/machine"
 )
 
-// Target is the only one.
-var Target machine.Target = target{}
+// The targets. DotProduct also needs the extension of that name, which came with ARMv8.2.
+var (
+	Target     machine.Target = target{}
+	DotProduct machine.Target = target{dotProduct: true}
+)
 
 const vectorBytes = 16
 
@@ -24,7 +27,7 @@ const (
 	temporary = 27 // for addresses beyond an instruction's reach; Go's assembler uses it likewise
 )
 
-type target struct{}
+type target struct{ dotProduct bool }
 
 func (target) Registers() machine.Registers {
 	return machine.Registers{

@@ -27,6 +27,8 @@ func (s selector) Apply(op machine.Prim, t tensor.DType, x, y, z value) value {
 	switch op {
 	case machine.FMA, machine.FNMA:
 		return s.fused(op, t, x, y, z)
+	case machine.DotBytes, machine.DotPairs, machine.EvenBytes, machine.OddBytes:
+		return s.onBytes(op, x, y, z)
 	case machine.MulLow:
 		return s.compute(umull, sources{s.compute(halvings[4], sources{x}), s.compute(halvings[4], sources{y})})
 	case machine.ShiftLeft, machine.ShiftRight:

@@ -52,6 +52,8 @@ func (s *selector) Apply(op machine.Prim, t tensor.DType, x, y, z value) value {
 	switch {
 	case t == tensor.Bool && s.evex():
 		return s.computeMask(maskLogic[op], 0, sources{x, y})
+	case op.OnBytes():
+		return s.onBytes(op, t, x, y, z)
 	case op.Compares():
 		return s.compare(op, t, x, y)
 	case op == machine.Select:

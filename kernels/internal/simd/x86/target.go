@@ -7,6 +7,10 @@ import "github.com/tadpole/tadpole/kernels/internal/simd/machine"
 var (
 	AVX2   machine.Target = target{width: ymm}
 	AVX512 machine.Target = target{width: zmm}
+
+	// These also need AVX-VNNI and AVX512-VNNI.
+	AVX2VNNI   machine.Target = target{width: ymm, vnni: true}
+	AVX512VNNI machine.Target = target{width: zmm, vnni: true}
 )
 
 // The widths of vectors, in bytes.
@@ -21,7 +25,10 @@ const (
 	r14 = 14 // the Go runtime's goroutine
 )
 
-type target struct{ width uint8 }
+type target struct {
+	width uint8
+	vnni  bool
+}
 
 func (t target) evex() bool { return t.width == zmm }
 
