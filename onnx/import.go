@@ -64,6 +64,8 @@ type importer struct {
 	foldable map[string]convolution
 	// packed holds the types of the values that are integers of less than a byte, by name.
 	packed map[string]integerType
+	// quantities holds the bytes that dequantised values stand for.
+	quantities map[*ir.Node]quantity
 	// rootKey is called only by random ops.
 	rootKey func() graph.Key
 }
@@ -78,6 +80,7 @@ func (m *Model) importInto(g *graph.Graph, o Options, rootKey func() graph.Key) 
 	}
 	im := &importer{Model: m, g: g, values: map[string]*graph.Node{}, folder: folder{known: map[*ir.Node]folded{}}}
 	im.foldable, im.packed, im.rootKey = map[string]convolution{}, map[string]integerType{}, rootKey
+	im.quantities = map[*ir.Node]quantity{}
 	if rootKey == nil {
 		im.rootKey = func() graph.Key { return cmp.Or(o.Key, g.Key(0)) }
 	}

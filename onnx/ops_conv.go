@@ -58,6 +58,12 @@ func (v convolution) scaledKernel(factors *graph.Node) *graph.Node {
 }
 
 func conv(c *call) *graph.Node {
+	if y := c.quantizedConv(c.image(0, ir.Floats), c.image(1, ir.Floats)); y != nil {
+		if c.has(2) {
+			return y.Add(c.input(2).Along(c.sound(y), 1))
+		}
+		return y
+	}
 	v, autoPad := c.convolution(c.image(0, ir.Floats), c.image(1, ir.Floats))
 	v.padSame(v.x, autoPad)
 	v.bias = c.optional(2)

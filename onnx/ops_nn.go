@@ -35,7 +35,12 @@ func (c *call) refuseTraining(training bool) {
 	}
 }
 
-func matMul(c *call) *graph.Node { return c.input(0).MatMul(c.input(1)) }
+func matMul(c *call) *graph.Node {
+	if y := c.quantizedProduct(c.input(0), c.input(1), false); y != nil {
+		return y
+	}
+	return c.input(0).MatMul(c.input(1))
+}
 
 func gemm(c *call) *graph.Node {
 	if c.opset < 7 {
@@ -61,7 +66,11 @@ func gemm(c *call) *graph.Node {
 		}
 		return x.Mul(c.g.Scalar(factor))
 	}
-	y := c.sound(scaled(widened(a).MatMul(widened(b)), alpha))
+	y := c.quantizedProduct(a, c.input(1), c.flag("transB"))
+	if y == nil {
+		y = widened(a).MatMul(widened(b))
+	}
+	y = c.sound(scaled(y, alpha))
 	if c.has(2) {
 		if bias := c.input(2); beta != 0 {
 			y = y.Add(scaled(widened(bias), beta).BroadcastTo(y.Shape()))

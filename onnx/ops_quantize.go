@@ -108,7 +108,10 @@ func quantizeLinear(c *call) *graph.Node {
 
 func dequantizeLinear(c *call) *graph.Node {
 	x, scale := c.typedInput(0, ir.Integers), c.typedInput(1, ir.Floats)
-	return c.byGranule(c.granularity(), x, scale, c.zeroPoint(2, x), dequantized).Cast(c.dtypeOr("output_dtype", scale.DType()))
+	s, zero := c.granularity(), c.zeroPoint(2, x)
+	y := c.byGranule(s, x, scale, zero, dequantized).Cast(c.dtypeOr("output_dtype", scale.DType()))
+	c.noteDequantized(y, quantity{numbers: x, zero: zero, scale: scale}, s)
+	return y
 }
 
 func dynamicQuantizeLinear(c *call) []*graph.Node {
@@ -117,86 +120,6 @@ func dynamicQuantizeLinear(c *call) []*graph.Node {
 	scale := high.Equal(low).Where(c.g.Int(1), high.Sub(low).Div(c.g.Int(255)))
 	zeroPoint := quantized(low.Neg().Div(scale), nil, t)
 	return []*graph.Node{quantized(x.Div(scale), zeroPoint, t), scale, zeroPoint}
-}
-
-// perRow and perColumn lay a matrix's scales or zero points so that they broadcast against its product with another.
-func perRow(parameter *graph.Node) *graph.Node {
-	if parameter.Rank() == 1 && !is(parameter.Dim(0), 1) {
-		return parameter.Unsqueeze(1)
-	}
-	return perColumn(parameter)
-}
-
-func perColumn(parameter *graph.Node) *graph.Node {
-	if is(product(parameter.Shape()), 1) {
-		return reshaped(parameter)
-	}
-	return parameter
-}
-
-// integerProduct multiplies two inputs, less their zero points, in Int32. The product is of the narrow numbers as they
-// are, which is what processors have instructions for, and the zero points are corrections to its rows and columns.
-func (c *call) integerProduct(left, leftZero, right, rightZero int) *graph.Node {
-	a, b := c.typedInput(left, ir.Integers), c.typedInput(right, ir.Integers)
-	aZero, bZero := c.zeroPoint(leftZero, a), c.zeroPoint(rightZero, b)
-	a, b = a.Cast(tensor.Int32), b.Cast(tensor.Int32)
-	shape := c.sound(a.MatMul(b)).Shape()
-	if a.Rank() == 1 {
-		a = a.Unsqueeze(0)
-	}
-	if b.Rank() == 1 {
-		b = b.Unsqueeze(1)
-	}
-	y := a.MatMul(b)
-	whole := y.Shape()
-	if bZero != nil {
-		bZero = perColumn(bZero).Cast(tensor.Int32)
-		y, b = y.Sub(a.Sum(-1).Unsqueeze(-1).Mul(bZero)), b.Sub(bZero)
-	}
-	if aZero != nil {
-		y = y.Sub(perRow(aZero).Cast(tensor.Int32).Mul(b.Sum(-2).Unsqueeze(-2)))
-	}
-	return reshaped(c.shaped(y, whole), shape)
-}
-
-func matMulInteger(c *call) *graph.Node { return c.integerProduct(0, 2, 1, 3) }
-
-// requantized turns Int32 sums with the given scale into numbers with the scale and zero point of inputs 6 and 7.
-func (c *call) requantized(sums, scale *graph.Node) *graph.Node {
-	factor := scale.Div(c.single(6).Cast(tensor.Float32))
-	c.typedInput(7, ir.Integers)
-	return c.shaped(quantized(sums.Cast(tensor.Float32).Mul(factor), c.single(7), c.integerTypeOf(7)), sums.Shape())
-}
-
-func qLinearMatMul(c *call) *graph.Node {
-	scale := perRow(c.input(1)).Cast(tensor.Float32).Mul(perColumn(c.input(4)).Cast(tensor.Float32))
-	return c.requantized(c.integerProduct(0, 2, 3, 5), scale)
-}
-
-// integerConvolution convolves two inputs, less their zero points, in Int32. So the pads stand for real zeros.
-func (c *call) integerConvolution(image, imageZero, kernel, kernelZero int, bias *graph.Node) *graph.Node {
-	centred := func(i, zeroAt int) *graph.Node {
-		x := c.image(i, ir.Integers)
-		zero := c.zeroPoint(zeroAt, x)
-		if x = x.Cast(tensor.Int32); zero == nil {
-			return x
-		}
-		if i == image || is(product(zero.Shape()), 1) {
-			return c.sound(x.Sub(zero.Cast(tensor.Int32).Reshape()))
-		}
-		return c.sound(x.Sub(zero.Cast(tensor.Int32).Along(x, 0)))
-	}
-	v, autoPad := c.convolution(centred(image, imageZero), centred(kernel, kernelZero))
-	v.padSame(v.x, autoPad)
-	v.bias = bias
-	return c.sound(v.build())
-}
-
-func convInteger(c *call) *graph.Node { return c.integerConvolution(0, 2, 1, 3, nil) }
-
-func qLinearConv(c *call) *graph.Node {
-	sums := c.integerConvolution(0, 2, 3, 5, c.optional(8))
-	return c.requantized(sums, withRank(c.input(4), sums.Rank()-1).Mul(c.single(1)))
 }
 
 // blockWeights returns the attributes bits and block_size.
