@@ -30,7 +30,9 @@ func Target(emitter cpujob.Emitter) plan.Target {
 	if emitter != cpujob.Portable { // which must not wake the code generators
 		for _, isa := range simd.Available() {
 			if emitter == cpujob.Fastest || emitter == cpujob.Emitter(isa.Name()) {
-				return plan.CPU(isa.Lanes(), vector.PanelVectors(isa))
+				target := plan.CPU(isa.Lanes(), vector.PanelVectors(isa))
+				target.ByteFactor = isa.ByteFactor()
+				return target
 			}
 		}
 	}

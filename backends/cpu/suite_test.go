@@ -1,7 +1,14 @@
 package cpu_test
 
 import (
+	"errors"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
 	"testing"
+
+	xcpu "golang.org/x/sys/cpu"
 
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/backends/cpu"
@@ -27,6 +34,21 @@ func TestSuite(t *testing.T) {
 			}
 			suite.Run(t, cpu.NewDevice(1, emitter), o)
 		})
+	}
+}
+
+// Processors without VNNI or SDOT multiply bytes by other instructions, in other register blocks.
+func TestNarrowWithoutDotProducts(t *testing.T) {
+	extensions := map[string]string{"amd64": "cpu.avx512vnni=off,cpu.avxvnni=off", "arm64": "cpu.asimddp=off"}[runtime.GOARCH]
+	if extensions == "" || !xcpu.X86.HasAVX512VNNI && !xcpu.X86.HasAVXVNNI && !xcpu.ARM64.HasASIMDDP {
+		t.Skip("TestSuite runs without them already")
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSuite$/(avx|neon)/^Narrow$", "-test.short")
+	child.Env = append(os.Environ(), "GODEBUG="+extensions, "RAPID_CHECKS=40")
+	if output, err := child.CombinedOutput(); errors.Is(err, syscall.ENOEXEC) {
+		t.Skip("the test runs under an emulator, which its child lacks")
+	} else if err != nil {
+		t.Fatalf("%v\n%s", err, output)
 	}
 }
 

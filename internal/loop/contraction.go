@@ -1,5 +1,15 @@
 package loop
 
+import (
+	"slices"
+
+	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/tensor"
+)
+
+// Quad is the number of bytes that a processor's dot product takes from each operand for one Int32 lane.
+const Quad = 4
+
 // Contraction describes a kernel whose only reduction is a sum of products: a matrix product, a convolution, an
 // Einsum. The planner makes it once, and emitters and cuBLAS read it and look for no pattern of their own.
 //
@@ -17,6 +27,9 @@ type Contraction struct {
 	// those that both vary along. K holds all the Inner axes. Any but K may be empty: a matrix times a vector has
 	// no M, and a depthwise convolution has its channels in Batch and no N.
 	Batch, M, N, K AxisSet
+	// Quads says that A and B are Casts to Int32 of Loads of bytes that nothing else reads. The last of several axes
+	// of K walks a Quad of neighbours in both, and all their other strides and their offsets are whole Quads.
+	Quads bool
 }
 
 // NewContraction groups the axes of k round sum, whose operand is a Mul. The result is contiguous along the last Outer
@@ -31,8 +44,22 @@ func NewContraction(k *Kernel, sum *Value) *Contraction {
 	return &Contraction{
 		A: a.ID, B: b.ID, Sum: sum.ID,
 		Batch: outer & a.Varies & b.Varies, M: outer &^ b.Varies, N: outer & b.Varies &^ a.Varies,
-		K: (AxisSet(1)<<len(k.Axes) - 1) &^ outer,
+		K:     (AxisSet(1)<<len(k.Axes) - 1) &^ outer,
+		Quads: end < len(k.Axes)-1 && k.readsQuads(a) && k.readsQuads(b),
 	}
+}
+
+func (k *Kernel) readsQuads(factor *Value) bool {
+	if factor.Form != Apply || factor.Op != ir.Cast || factor.Type != tensor.Int32 {
+		return false
+	}
+	bytes, last := factor.Args[0], len(k.Axes)-1
+	if bytes.Form != Load || bytes.Type.Size() != 1 || bytes.Gathers != nil || k.Axes[last].Len != Quad || bytes.At.Strides[last] != 1 {
+		return false
+	}
+	return bytes.At.Offset%Quad == 0 &&
+		!slices.ContainsFunc(bytes.At.Strides[:last], func(stride int) bool { return stride%Quad != 0 }) &&
+		!slices.ContainsFunc(k.Values, func(v *Value) bool { return v != factor && slices.Contains(v.Args, bytes) })
 }
 
 // PointsIn returns the product of the lengths of some axes.

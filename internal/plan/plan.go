@@ -40,6 +40,8 @@ type Target struct {
 	// Lanes is the number of Float32 in a vector, and Panel that of a product's columns that the registers
 	// accumulate at once. Both are 0 on a device whose products gain nothing from weights packed in panels.
 	Lanes, Panel int
+	// ByteFactor, unless 0, is the dtype of the bytes that the device multiplies by Int8 ones four at a time.
+	ByteFactor tensor.DType
 	// LongestTAD is the most elements that one kernel may reduce. Longer TADs are split into blocks.
 	LongestTAD int
 	// Cached is the bytes up to which a temporary stays in a core's cache, so that storing it costs little.

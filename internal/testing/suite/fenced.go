@@ -28,7 +28,9 @@ func Fenced(emitter cpujob.Emitter) *backends.Device {
 
 // Eager returns a target for which the planner does to tiny graphs what it otherwise does only to large ones:
 // it splits their TADs, packs their weights in panels, reads their Concats in parts and recomputes their values.
-func Eager() plan.Target { return plan.Target{Lanes: 1, Panel: 2, LongestTAD: 16} }
+func Eager() plan.Target {
+	return plan.Target{Lanes: 1, Panel: 2, ByteFactor: tensor.Int8, LongestTAD: 16}
+}
 
 // FencedFor is Fenced with the plans of another target.
 func FencedFor(emitter cpujob.Emitter, target plan.Target) *backends.Device {

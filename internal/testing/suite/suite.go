@@ -26,7 +26,7 @@ import (
 type Options struct {
 	// OpChecks and DAGChecks are the numbers of random single ops and of random graphs. Zero means 1,000 and 400.
 	// There are as many random updates of variables as graphs, half as many convolutional nets,
-	// and a sixth as many programs of loops and branches.
+	// a quarter as many products of narrow numbers, and a sixth as many programs of loops and branches.
 	OpChecks, DAGChecks int
 	// ViewChecks is the number of small random graphs that are mostly views. Zero means none.
 	ViewChecks int
@@ -76,6 +76,9 @@ func Run(t *testing.T, device *backends.Device, o Options) {
 	})
 	t.Run("Control", func(t *testing.T) {
 		runRandom(t, devices, sample.Control(), (cmp.Or(o.DAGChecks, 400)+5)/6, o.Seed, nil)
+	})
+	t.Run("Narrow", func(t *testing.T) {
+		runRandom(t, devices, sample.Narrow(), (cmp.Or(o.DAGChecks, 400)+3)/4, o.Seed, nil)
 	})
 	if o.ViewChecks > 0 {
 		t.Run("Views", func(t *testing.T) { runRandom(t, devices, sample.Views(), o.ViewChecks, o.Seed, nil) })

@@ -18,6 +18,8 @@ type block struct {
 	vectors, rows, steps int
 	// sharesLoads says that points of the block read the same addresses, and should load them once.
 	sharesLoads bool
+	// dotsBytes says that the product is one of words that hold four bytes each; see inWords.
+	dotsBytes bool
 }
 
 func (b *block) blockLength(axis, lanes int) int {
@@ -56,10 +58,10 @@ type blocking struct {
 
 // chooseBlocking returns the loop that the kernel's kind and TAD plan call for, with its least tile, and the axes along
 // which that should not grow. docs/plans.md describes each loop.
-func chooseBlocking(k *loop.Kernel, isa simd.ISA, tuning cpujob.Tuning) (b blocking, fixed []int) {
+func chooseBlocking(k *loop.Kernel, dotsBytes bool, isa simd.ISA, tuning cpujob.Tuning) (b blocking, fixed []int) {
 	_, outer := k.AxesAt(loop.Outer)
 	b = blocking{
-		block:  block{lane: k.Lane, row: -1, unrolled: -1, vectors: vectorsInFlight(k, isa), rows: 1, steps: 1},
+		block:  block{lane: k.Lane, row: -1, unrolled: -1, vectors: vectorsInFlight(k, isa), rows: 1, steps: 1, dotsBytes: dotsBytes},
 		tile:   slices.Repeat([]int{1}, outer),
 		tuning: tuning, mostPoints: math.MaxInt, transposed: -1,
 	}

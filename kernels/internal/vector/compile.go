@@ -56,9 +56,10 @@ func supported(k *loop.Kernel) error {
 }
 
 func newCompiler(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cpujob.Tuning) *compiler {
+	k, dotsBytes := inWords(k, isa)
 	c := &compiler{Task: &Task{cycles: grid.Cycles(k, isa.Lanes()), innerTiles: 1, scratch: headerBytes}, isa: isa}
 	var fixed []int
-	c.blocking, fixed = chooseBlocking(k, isa, tuning)
+	c.blocking, fixed = chooseBlocking(k, dotsBytes, isa, tuning)
 	c.boundCalls(k, c.cycles)
 	outOfPlace := storesOutOfPlace(k, buffers)
 	streamable := c.streamable(k, outOfPlace)

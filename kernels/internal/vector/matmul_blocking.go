@@ -30,6 +30,9 @@ func (b *blocking) registerBlock(k *loop.Kernel, isa simd.ISA) {
 	}
 	b.vectors = min(max(PanelVectors(isa)/parts, 1), grid.CeilDiv(k.Axes[b.lane].Len, isa.Lanes()))
 	b.rows = min(max(isa.Registers()*3/4/(b.vectors*max(held, 1)), 1), 8)
+	if b.dotsBytes && !isa.DotsBytes() { // a row and the columns take two registers each, and a product one
+		b.rows = (isa.Registers() - 2*b.vectors - 3) / b.vectors
+	}
 	if inLoop <= 64 {
 		b.unrolled, b.steps = last, 4
 	}

@@ -191,6 +191,10 @@ func (n *nest) accumulate(t *reduction, p point, last int, along bool) {
 	}
 	sum, operand := t.accumulators[key], t.Args[0]
 	dtype, whole := operand.Type, !along || n.width(p.vector) == n.lanes
+	if c := n.kernel.Contraction; n.dotsBytes {
+		n.Set(sum.value, n.DotBytes(n.value(n.kernel.Values[c.A], p), n.value(n.kernel.Values[c.B], p), sum.value))
+		return
+	}
 	sumsProducts := t.Op == ir.Sum && operand.Form == loop.Apply && operand.Op == ir.Mul
 	if sumsProducts && ir.Floats.Has(dtype) && whole && !n.reloaded[operand.ID] {
 		n.Set(sum.value, n.FMA(n.value(operand.Args[0], p), n.value(operand.Args[1], p), sum.value))

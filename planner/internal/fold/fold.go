@@ -69,7 +69,8 @@ func Fold(p *tir.Program, known func(plan.Digest) *tensor.Tensor) *Folded {
 // worthFolding returns the last constant values of modest size on the way to the goals, last first.
 func worthFolding(p *tir.Program, facts *tir.Analysis) (chosen []*tir.Value) {
 	// A value is wanted if every run needs it, and foldable if one that varies depends on it. A product's packed
-	// weights are folded whatever their size, since that is why they were packed.
+	// weights are folded whatever their size, since that is why they were packed. If they are narrow, what is
+	// packed lies under the ops that widen them.
 	type state struct{ wanted, foldable, packed, pinned bool }
 	states := make([]state, len(p.Values))
 	for _, g := range p.Goals {
@@ -80,7 +81,8 @@ func worthFolding(p *tir.Program, facts *tir.Analysis) (chosen []*tir.Value) {
 		if !s.wanted {
 			continue
 		}
-		modest := s.packed || v.Bytes() <= max(alwaysFolded, min(f.SourceBytes, neverFolded))
+		widens := v.Kind == tir.View || v.Kind == tir.Apply && v.Bytes() > f.SourceBytes
+		modest := s.packed && !widens || v.Bytes() <= max(alwaysFolded, min(f.SourceBytes, neverFolded))
 		if f.Constant && s.foldable && modest && !s.pinned && !v.Free() {
 			chosen = append(chosen, v)
 			continue
@@ -89,6 +91,7 @@ func worthFolding(p *tir.Program, facts *tir.Analysis) (chosen []*tir.Value) {
 			a := &states[arg.ID]
 			a.wanted, a.foldable, a.packed = true, a.foldable || s.foldable || !f.Constant, a.packed || v.Packed && i == 1
 			a.packed = a.packed || v.Bodies != nil && arg.Kind == tir.Copy // for a product inside a body
+			a.packed = a.packed || s.packed && f.Constant && widens
 			// Each run changes the copy that a routine works on, so each must make it.
 			a.pinned = a.pinned || v.Kind == tir.Routine && v.Routine.Task.InPlace() && i == len(v.Args)-1
 		}

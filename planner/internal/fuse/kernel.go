@@ -106,6 +106,11 @@ func (w *writer) newValue(u *use) *loop.Value {
 	}
 	switch from.Kind {
 	case tir.Contract:
+		for i, arg := range v.Args {
+			if arg.Type != v.Type {
+				v.Args[i] = w.kernel.Add(&loop.Value{Form: loop.Apply, Op: ir.Cast, Type: v.Type, Args: []*loop.Value{arg}})
+			}
+		}
 		v.Args = []*loop.Value{w.kernel.Add(&loop.Value{Form: loop.Apply, Op: ir.Mul, Type: v.Type, Args: v.Args})}
 		fallthrough
 	case tir.Reduce:

@@ -137,6 +137,8 @@ func (f *fusion) paysAsPrologue(u *use) bool {
 		return false
 	case u.inPrologue:
 		return true
+	case v.Type.Size() == 1: // bytes are multiplied four at a time only if they are read from memory
+		return false
 	case e.reads <= v.Bytes()*3/4: // it widens, as narrow weights do
 		return e.cost <= 16
 	}

@@ -60,7 +60,7 @@ func Assign(nodes []*ir.Node, shapes *ir.Shapes) *Layouts {
 	// A convolution's padding is a Concat. It goes channels last even if what it pads does not, since it copies anyway.
 	for _, n := range slices.Backward(nodes) {
 		for _, image := range l.images(n) {
-			if image.Op == ir.Concat {
+			if image.Op == ir.Concat || image.Op == ir.Cast && convolves(n) && image.Args[0].Op == ir.Concat { // bytes are padded first
 				l.channelsLast[image] = true
 			}
 		}

@@ -98,11 +98,16 @@ func (l *lowering) copyIn(x operand, order []int, why string) operand {
 	if v.Kind == tir.View {
 		v = l.Shared(tir.Value{Kind: tir.Copy, Type: v.Type, Dims: source.Dims, Args: []*tir.Value{v}, Why: why})
 	}
-	m := affine.Map{Dims: x.Dims, Strides: make([]int, len(x.Dims))}
-	for i, stride := range affine.Dense(source.Dims).Strides {
-		m.Strides[order[i]] = stride
+	return operand{value: v, Map: denseIn(x.Dims, order)}
+}
+
+// denseIn returns the map of a shape of which some axes lie in the given order with no gaps, and the others repeat.
+func denseIn(dims, order []int) affine.Map {
+	m, stride := affine.Map{Dims: dims, Strides: make([]int, len(dims))}, 1
+	for _, axis := range slices.Backward(order) {
+		m.Strides[axis], stride = stride, stride*dims[axis]
 	}
-	return operand{value: v, Map: m}
+	return m
 }
 
 // axes returns the numbers from first up to end.

@@ -62,13 +62,25 @@ func opened(y operand) operand {
 }
 
 // paysToPack reports whether p has constant weights, which are worth laying out once where the emitter would do it
-// on every run. Few rows read the weights as quickly where they lie, and narrow ones should stay narrow.
+// on every run. Few rows read the weights as quickly where they lie, and so do many rows that must widen them anyway.
+// But weights in blocks along the depth, such as nibbles, fill whole vectors only once they lie by columns.
 func (l *lowering) paysToPack(p product) bool {
 	const fewRows = 8
+	const repaysCopy = 32 // rows, if the weights are packed on every run
 	weights := l.facts.Of(p.b.value)
+	switch {
+	case l.target.Panel == 0 || p.dims()[p.rank-1] < l.target.Lanes:
+		return false
+	case l.multipliesBytes(p):
+		return p.rows() >= repaysCopy || weights.Constant && p.rows() >= fewRows
+	case l.facts.Of(p.a.value).Constant:
+		return false
+	case l.widens(p.b.value):
+		aligned, ok := l.alignedWithPrologue(p)
+		return ok && len(aligned.b.Dims) > len(p.b.Dims)
+	}
 	once := weights.Constant && p.b.value.Bytes() <= weights.SourceBytes || l.beforeLoop(p.b.value)
-	return l.target.Panel > 0 && once && !l.facts.Of(p.a.value).Constant &&
-		p.rows() >= fewRows && p.dims()[p.rank-1] >= l.target.Lanes
+	return once && p.rows() >= fewRows
 }
 
 // sumOfProducts returns the current node as a contraction, if it is a matrix product spelled out as Mul and Sum.
@@ -107,23 +119,34 @@ func (l *lowering) contractPacked(p product) *tir.Value {
 	last := p.rank - 1
 	columns, width := p.dims()[last], l.panelWidth(p)
 	if columns <= width {
-		return l.contract(l.packed(p), true)
+		return l.contractPanels(p)
 	}
 	whole, left := affine.Dense(p.dims()), columns%width
 	inPanels := func(m affine.Map) affine.Map { return m.Slice(last, 0, columns-left, 1).Split(last, width) }
-	parts := []part{{value: l.contract(l.packed(p.mapped(1, inPanels)), true), place: inPanels(whole)}}
+	parts := []part{{value: l.contractPanels(p.mapped(1, inPanels)), place: inPanels(whole)}}
 	if left > 0 {
 		rest := func(m affine.Map) affine.Map { return m.Slice(last, columns-left, left, 1) }
-		parts = append(parts, part{value: l.contract(l.packed(p.mapped(0, rest)), true), place: rest(whole)})
+		parts = append(parts, part{value: l.contractPanels(p.mapped(0, rest)), place: rest(whole)})
 	}
 	return l.concat(whole.Dims, parts)
 }
 
-// packed returns p with b's last result axis innermost in memory, and the depth round it.
-func (l *lowering) packed(p product) product {
+// contractPanels is contract with b's last result axis innermost in memory, and the depth round it.
+func (l *lowering) contractPanels(p product) *tir.Value {
+	if l.multipliesBytes(p) {
+		return l.contractBytes(p)
+	}
+	narrow := false
+	if l.widens(p.b.value) {
+		p, narrow = l.alignedWithPrologue(p)
+	}
 	last := p.rank - 1
-	p.b = l.copyIn(p.b, slices.Concat(axes(0, last), axes(p.rank, len(p.b.Dims)), []int{last}), whyPacked)
-	return p
+	if order := slices.Concat(axes(0, last), axes(p.rank, len(p.b.Dims)), []int{last}); narrow {
+		p.b = l.copyUnderPrologue(p.b, order)
+	} else {
+		p.b = l.copyIn(p.b, order, whyPacked)
+	}
+	return l.contract(p, true)
 }
 
 // panelWidth returns the widest panel that fits the registers and, unless that halves it, divides the columns.

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -24,6 +25,8 @@ type reduction struct {
 	// packed and blocksOf are as in a tir.Value.
 	packed   bool
 	blocksOf int
+	// sum, unless 0, is the dtype that a product widens its operands to.
+	sum tensor.DType
 }
 
 // tads is a value cut into TADs: where each starts, and its elements from there.
@@ -128,7 +131,8 @@ func (l *lowering) placesWhere(x *tir.Value, dims []int, order layout.Order) *ti
 func (l *lowering) reduceWhole(r reduction) *tir.Value {
 	first := r.operands[0]
 	v := tir.Value{
-		Kind: tir.Reduce, Op: r.op, Type: first.value.Type, Dims: first.starts.Dims, Packed: r.packed, BlocksOf: r.blocksOf,
+		Kind: tir.Reduce, Op: r.op, Type: cmp.Or(r.sum, first.value.Type), Dims: first.starts.Dims,
+		Packed: r.packed, BlocksOf: r.blocksOf,
 	}
 	for _, x := range r.merged().operands {
 		v.Args, v.Maps, v.TADs = append(v.Args, x.value), append(v.Maps, x.starts.Merged()), append(v.TADs, x.along)
@@ -145,7 +149,7 @@ func (l *lowering) reduceWhole(r reduction) *tir.Value {
 	case r.isIndex():
 		return l.Integer(tensor.Int64, 0, v.Dims)
 	case v.Kind == tir.Contract:
-		return l.Binary(ir.Mul, l.View(first.value, first.starts), l.View(v.Args[1], r.operands[1].starts))
+		return l.Binary(ir.Mul, l.Cast(l.View(first.value, first.starts), v.Type), l.Cast(l.View(v.Args[1], r.operands[1].starts), v.Type))
 	default:
 		return l.View(first.value, first.starts)
 	}

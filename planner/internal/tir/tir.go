@@ -26,7 +26,7 @@ const (
 	Copy                 // Args[0] in a buffer of its own, for the reason Why
 	Gather               // Args[0] through Maps[0], moved by Stride times the index that Maps[1] finds in Args[1]
 	Reduce               // Op over the elements TADs[0] of Args[0], from each start that Maps[0] gives
-	Contract             // as Reduce, the sum of the products of two Args, whose TADs have the same dims
+	Contract             // as Reduce, the sum of the products of two Args, cast to Type; their TADs have the same dims
 	Concat               // a buffer into which each Args[i] is written through Maps[i]; together they fill it once
 	Routine              // Routine of Args; if it works in place, the last is a Copy that nothing else reads
 	Check                // fails the run with Fault if Args[0] is true anywhere
