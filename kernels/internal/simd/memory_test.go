@@ -82,7 +82,7 @@ func separateSuite(r *rig) {
 
 func transposeSuite(r *rig) {
 	page, backPage := guardedPage(r.T), guardedPage(r.T)
-	for _, t := range []tensor.DType{tensor.Float32, tensor.Int64} {
+	for _, t := range []tensor.DType{tensor.Float32, tensor.Int64, tensor.Float16, tensor.Int8} {
 		for n := 1; n <= r.isa.Lanes(); n++ {
 			for _, cols := range []int{1, 2, 3, 4, 7, 16} {
 				r.kernel(func(b *Builder) {
@@ -97,14 +97,18 @@ func transposeSuite(r *rig) {
 					for i := range rows {
 						rows[i].Base = arg(b, 2).Base
 					}
-					b.StoreTransposed(columns, rows)
+					if t.Size() >= 4 {
+						b.StoreTransposed(columns, rows)
+					}
 				}, func(call caller) {
 					src, dst := page[len(page)-n*cols*t.Size():], make([]byte, n*cols*t.Size())
 					copy(src, scrambled(t, n*cols))
 					back := backPage[len(backPage)-len(src):]
 					clear(back)
 					call(src, dst, back)
-					r.expect("StoreTransposed", t, back, n*cols, func(i int) uint64 { return scramble(t, i) })
+					if t.Size() >= 4 {
+						r.expect("StoreTransposed", t, back, n*cols, func(i int) uint64 { return scramble(t, i) })
+					}
 					r.expect("LoadTransposed", t, dst, n*cols, func(i int) uint64 { return scramble(t, i%n*cols+i/n) })
 				})
 			}

@@ -7,20 +7,35 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// LoadTransposed reads some adjacent 32- or 64-bit elements from each row. Result j has element j of row i in lane i.
+// LoadTransposed reads some adjacent numbers from each row. Result j has element j of row i in lane i.
 // It finishes with a row before it starts the next, since rows a page apart evict each other from the cache.
 func (b *Builder) LoadTransposed(t tensor.DType, rows []Mem, cols int) []Vec {
-	n, size := b.checkLanes(len(rows)), t.Size()
-	if size < 4 || cols < 1 {
+	if t == tensor.Bool || cols < 1 {
 		panic(fmt.Sprintf("simd: cannot transpose %d columns of %v", cols, t))
 	}
+	if t.Size() >= 4 {
+		return b.transposeLanes(t, rows, cols*t.Size())
+	}
+	// Narrow elements move in words, and are then shifted out of them.
+	words, columns := b.transposeLanes(tensor.Uint32, rows, cols*t.Size()), make([]Vec, cols)
+	for j := range columns {
+		offset := j * t.Size()
+		columns[j] = b.wrap(b.shiftBy(machine.ShiftRight, words[offset/4], uint64(offset%4*8)).as(t))
+	}
+	return columns
+}
+
+// transposeLanes is LoadTransposed for 32- or 64-bit elements, of which the last may be cut short.
+func (b *Builder) transposeLanes(t tensor.DType, rows []Mem, bytes int) []Vec {
+	n, size := b.checkLanes(len(rows)), t.Size()
+	cols := (bytes + size - 1) / size
 	side, perPart := chunkBytes/size, b.vectorBytes/size
 	// For each part and each side columns, side registers whose chunks of one index hold side successive rows.
 	squares := make([][2][4]machine.Value, (cols+side-1)/side)
 	for i, row := range rows {
 		for group := range squares {
 			square, first := &squares[group][i/perPart], group*side
-			chunk := b.loadBytes(row.address().Plus(first*size), min(side, cols-first)*size)
+			chunk := b.loadBytes(row.address().Plus(first*size), min(chunkBytes, bytes-first*size))
 			if i%perPart == 0 { // so that missing rows are something
 				*square = [4]machine.Value{chunk, chunk, chunk, chunk}
 			}
@@ -39,7 +54,7 @@ func (b *Builder) LoadTransposed(t tensor.DType, rows []Mem, cols int) []Vec {
 	return columns
 }
 
-// StoreTransposed undoes LoadTransposed: it writes lane i of each column to adjacent elements of row i.
+// StoreTransposed undoes LoadTransposed for 32- and 64-bit elements: it writes lane i of each column to adjacent elements of row i.
 func (b *Builder) StoreTransposed(columns []Vec, rows []Mem) {
 	size := columns[0].t.Size()
 	side, perPart := chunkBytes/size, b.vectorBytes/size

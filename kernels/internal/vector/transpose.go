@@ -3,6 +3,7 @@ package vector
 import (
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
+	"github.com/tadpole/tadpole/tensor"
 )
 
 // A transposeBlock serves an access that is strided along the lanes but contiguous from point to point, such as
@@ -21,8 +22,12 @@ func (n *nest) transposeBlockAt(v *loop.Value, p point) (s transposeBlock, ok bo
 			side = max(2*n.ISA().Registers()/max(v.Type.Size(), 4), 4)
 		}
 	}
-	if n.count(axis) < 2 || v.At.Strides[axis] != 1 || v.Type.Size() < 4 || indexVaries(v, axis) {
+	narrow := v.Type.Size() < 4
+	if n.count(axis) < 2 || v.At.Strides[axis] != 1 || indexVaries(v, axis) || narrow && (v.Form == loop.Store || v.Type == tensor.Bool) {
 		return s, false
+	}
+	if narrow {
+		side = 16
 	}
 	*place -= *place % side
 	start := n.rowAddress(v, p)
