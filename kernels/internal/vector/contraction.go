@@ -29,7 +29,7 @@ func (b *blocking) contraction(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 // panels tiles a product whose weights lie in panels already, so that nothing is packed. A few panels stay in the
 // cache while all the rows pass by, and the next few are prefetched meanwhile.
 func (b *blocking) panels(k *loop.Kernel, weights *loop.Value) (fixed []int) {
-	const fewestChunks, mostRows = 8, 512
+	const mostRows = 512
 	c, first := k.Contraction, len(b.tile)
 	b.weights, b.unpacked = weights, true
 	b.tile[b.lane], b.tile[b.row] = k.Axes[b.lane].Len, b.rows
@@ -37,14 +37,7 @@ func (b *blocking) panels(k *loop.Kernel, weights *loop.Value) (fixed []int) {
 	if bytes > b.tuning.L2/3 {
 		// The cache holds only a part of one, so many rows take that part before any takes the next.
 		b.innerTile = grid.Even(k.Axes[first].Len, k.Axes[first].Len*(b.tuning.L2/8)/bytes, 1)
-		panels := k.Points(loop.Outer) / k.PointsIn(c.M) / k.Axes[b.lane].Len
-		rows := min(k.PointsIn(c.M)/grid.CeilDiv(fewestChunks, panels), mostRows)
-		for axis := first - 1; axis >= 0; axis-- {
-			if c.M.Has(axis) {
-				b.tile[axis] = grid.Even(k.Axes[axis].Len, rows, b.tile[axis])
-				rows /= b.tile[axis]
-			}
-		}
+		b.tileRows(k, mostRows)
 		return b.allAxes()
 	}
 	room := b.tuning.L2 / 6 / bytes
@@ -58,6 +51,20 @@ func (b *blocking) panels(k *loop.Kernel, weights *loop.Value) (fixed []int) {
 		}
 	}
 	return slices.DeleteFunc(b.allAxes(), func(axis int) bool { return c.M.Has(axis) || c.Batch.Has(axis) && axis < b.row })
+}
+
+// tileRows gives a chunk up to so many rows, from all the axes of M, but leaves enough chunks to share out.
+func (b *blocking) tileRows(k *loop.Kernel, most int) {
+	const fewestChunks = 8
+	m := k.Contraction.M
+	panels := grid.CeilDiv(k.Points(loop.Outer)/k.PointsIn(m), b.tile[b.lane])
+	rows := min(k.PointsIn(m)/grid.CeilDiv(fewestChunks, panels), most)
+	for axis := len(b.tile) - 1; axis >= 0; axis-- {
+		if m.Has(axis) {
+			b.tile[axis] = grid.Even(k.Axes[axis].Len, rows, b.blockLength(axis, 1))
+			rows /= b.tile[axis]
+		}
+	}
 }
 
 // planPanelPrefetcher has a product prefetch the weights that it will take next, a little in each register block.

@@ -49,8 +49,10 @@ func (b *blocking) cacheBlock(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 	switch columns := columnsOf(k, b.lane, b.row); {
 	case k.Axes[last].Level == loop.Deep:
 		return nil
-	case columns != nil && rows <= 4*b.rows && b.exceedsCache(k.Bytes(columns)) && len(b.passes) == 1 && k.Axes[b.lane].Len >= 4*width:
-		return b.readColumnsInPlace(k, width)
+	case columns != nil && rows <= 4*b.rows && b.exceedsCache(k.Bytes(columns)) && len(b.passes) == 1:
+		if pieces := b.adjacentPieces(k, columns); pieces*k.Axes[b.lane].Len >= 4*width {
+			return b.readColumnsInPlace(k, width, pieces)
+		}
 	}
 	return b.cacheColumns(k, width, max(widestSum(k), 4), len(b.passes) == 1)
 }
@@ -66,12 +68,25 @@ func columnsOf(k *loop.Kernel, lane, row int) *loop.Value {
 	return k.Values[i]
 }
 
+// adjacentPieces returns the length of the axis before the lanes if the columns run on along it, and otherwise 1.
+// A result that is split into heads cuts one row of the matrix into such pieces.
+func (b *blocking) adjacentPieces(k *loop.Kernel, columns *loop.Value) int {
+	if b.lane == 0 || columns.At.Strides[b.lane-1] != k.Axes[b.lane].Len {
+		return 1
+	}
+	return k.Axes[b.lane-1].Len
+}
+
 // readColumnsInPlace suits a few rows and a large matrix, which is read once, in long runs, and never packed.
-func (b *blocking) readColumnsInPlace(k *loop.Kernel, width int) (fixed []int) {
+func (b *blocking) readColumnsInPlace(k *loop.Kernel, width, pieces int) (fixed []int) {
 	first, _ := k.AxesAt(loop.Inner)
 	b.unpacked, b.innerTile = true, max(16*k.Axes[first].Len/k.Points(loop.Inner), 1)
 	columns := k.Axes[b.lane].Len
-	b.tile[b.lane], b.tile[b.row] = grid.Even(columns, min(max(columns/4, 2*width), 1024), width), k.Axes[b.row].Len
+	run := min(max(pieces*columns/4, 2*width), 1024)
+	b.tile[b.lane], b.tile[b.row] = grid.Even(columns, run, width), k.Axes[b.row].Len
+	if pieces > 1 {
+		b.tile[b.lane-1] = grid.Even(pieces, run/columns, 1)
+	}
 	return b.allAxes()
 }
 
@@ -97,6 +112,9 @@ func (b *blocking) cacheColumns(k *loop.Kernel, width, size int, onePass bool) (
 	b.tile[b.lane], b.tile[b.row] = grid.Even(k.Axes[b.lane].Len, columns/width*width, width), b.rows
 	if b.innerTile > 0 { // each inner tile is packed afresh, which many rows must repay
 		b.tile[b.row] = grid.Even(k.Axes[b.row].Len, tileBlocks*b.rows, b.rows)
+		if k.Contraction != nil && k.Contraction.M.Has(b.row) && k.Contraction.M != 1<<b.row { // a convolution's rows are short
+			b.tileRows(k, tileBlocks*b.rows)
+		}
 		return b.allAxes()
 	}
 	return slices.DeleteFunc(b.allAxes(), func(axis int) bool { return axis != b.lane && axis <= b.row })
