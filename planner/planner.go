@@ -17,6 +17,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -107,15 +109,25 @@ func runPasses(ctx context.Context, request *plan.Request, observe observer) (*P
 			}
 		}
 	}
-	p.Request, p.Folded, p.Variables, p.Nodes = request, folded.Constants, variables, nodes
-	p.Lengths = shapes.Lengths()
-	for _, n := range nodes {
-		p.Shapes, p.ChannelsLast = append(p.Shapes, shapes.Of(n)), append(p.ChannelsLast, layouts.Of(n) == layout.ChannelsLast)
-	}
+	p.Request, p.Folded, p.Variables, p.Lengths = request, folded.Constants, variables, shapes.Lengths()
+	describeNodes(p, nodes, shapes, layouts)
 	for _, n := range request.Func.Outputs {
 		p.Results = append(p.Results, shapes.Of(n))
 	}
 	return (*Plan)(box.New(*p)), nil
+}
+
+// describeNodes gives a plan its nodes, those of its bodies too, with their shapes and layouts.
+func describeNodes(p *plan.Plan, nodes []*ir.Node, shapes *ir.Shapes, layouts *layout.Layouts) {
+	inBodies := map[*ir.Node]layout.Order{}
+	layouts.OfBodies(inBodies)
+	p.Nodes = slices.AppendSeq(slices.Clone(nodes), maps.Keys(inBodies))
+	slices.SortFunc(p.Nodes, func(a, b *ir.Node) int { return a.ID - b.ID })
+	p.Nodes = slices.Compact(p.Nodes)
+	for _, n := range p.Nodes {
+		isChannelsLast := layouts.Of(n) == layout.ChannelsLast || inBodies[n] == layout.ChannelsLast
+		p.Shapes, p.ChannelsLast = append(p.Shapes, shapes.Of(n)), append(p.ChannelsLast, isChannelsLast)
+	}
 }
 
 // schedule runs the passes that make steps and buffers of a program.

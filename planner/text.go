@@ -72,13 +72,11 @@ func listSteps(r *report.Plan, prefix string) (entries []entry) {
 		rows[0][0] = number
 		entries = append(entries, entry{step, rows, details})
 		for i, body := range step.Bodies {
-			entries = append(entries, listSteps(body, number+"."+bodyNames[step.Routine][i])...)
+			entries = append(entries, listSteps(body, number+"."+step.BodyPrefix(i))...)
 		}
 	}
 	return entries
 }
-
-var bodyNames = map[string][2]string{"If": {"then.", "else."}, "While": {"body.", "cond."}}
 
 // The columns from bytesColumn to the last of the times hold numbers.
 const (
@@ -102,6 +100,8 @@ func stepRows(step report.Step) (rows [][]string) {
 	}
 	if step.Trips > 0 {
 		rows[0][2] = units.Count(step.Trips, "trip")
+	} else if step.Routine == "While" && step.Bodies[0].Runs != nil {
+		rows[0][2] = units.Count(*step.Bodies[0].Runs, "trip")
 	}
 	rows[0] = append(rows[0], units.Bytes(step.Bytes))
 	if t := step.Time; t != nil {

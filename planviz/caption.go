@@ -40,6 +40,12 @@ func (s subject) caption(step report.Step) caption {
 		notes = append(notes, dtype+" weights")
 	}
 	c.Note = strings.Join(notes, ", ")
+	if bodies := s.listed[step.ID].Bodies; bodies != nil {
+		c.Loop = bodies[0].Title
+		if step.Routine == "If" {
+			c.Loop += ", " + bodies[1].Title
+		}
+	}
 	if len(step.Loops) > 0 {
 		c.Loop = step.Loops[0].Kind + " · " + strings.ReplaceAll(step.Loops[0].TADText(), "x ", "× ")
 		c.Loop, _, _ = strings.Cut(c.Loop, " axes")

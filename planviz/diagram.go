@@ -33,6 +33,7 @@ const (
 	nodeCard   kind = "node"   // Ref is the node
 	fusedGroup kind = "fused"  // the nodes of step Ref
 	scopeGroup kind = "scope"  // Ref is shared by repeated layers, and is otherwise 0
+	bodyGroup  kind = "body"   // a branch, or a loop's body or condition, of step Ref
 	runGroup   kind = "run"    // neighbours, gathered because they are Ref repeated layers, or their group had too many
 )
 
@@ -71,51 +72,6 @@ func (d *diagram) add(c *card, sources ...*card) *card {
 	return c
 }
 
-// maxLooseEnds is the most feeds and results that lie outside all scopes. More of them, such as a decoder's caches,
-// lie with their steps.
-const maxLooseEnds = 24
-
-// stepDiagram shows how data flows from the feeds through the steps to the results. Variables and constants
-// have no cards: nearly every step of a training program reads one, and their arrows would hide the rest.
-func (s subject) stepDiagram() *diagram {
-	d := &diagram{Arrows: []arrow{}}
-	latest := make([]*card, len(s.Buffers)) // where each buffer's contents last came from
-	ends := 0
-	for _, b := range s.Buffers {
-		if b.Home == "feed" || b.Home == "result" {
-			ends++
-		}
-	}
-	for _, step := range s.Steps {
-		endCard := func(k kind, b report.Buffer) *card {
-			c := smallCard(k, b.ID, cmp.Or(b.Name, string(k)), report.TypeText(b.DType, b.Shape))
-			if ends > maxLooseEnds {
-				c.path = s.scopes.path(step.Scope)
-			}
-			return c
-		}
-		var sources []*card
-		for _, id := range slices.Concat(step.Reads, step.Writes) {
-			if s.Buffers[id].Home == "feed" && latest[id] == nil {
-				latest[id] = d.add(endCard(inputCard, s.Buffers[id]))
-			}
-			sources = append(sources, latest[id])
-		}
-		c := d.add(&card{Kind: stepCard, Ref: step.ID, path: s.scopes.path(step.Scope), place: place{Width: cardWidth}}, sources...)
-		for _, id := range step.Writes {
-			latest[id] = c
-		}
-		for _, id := range slices.Concat(step.Reads, step.Writes) {
-			if b := s.Buffers[id]; b.Home == "result" && b.LastStep == step.ID && latest[id] != nil {
-				d.add(endCard(outputCard, b), latest[id])
-				latest[id] = nil
-			}
-		}
-	}
-	d.nest()
-	return d
-}
-
 // The sizes of cards, in pixels. The page cuts short the text that does not fit.
 const (
 	cardWidth  = 248
@@ -132,19 +88,19 @@ func smallCard(k kind, ref int, title, detail string) *card {
 // nodeDiagram shows the user's graph, with each node in its step. Scalar constants appear in their users' titles.
 func (s subject) nodeDiagram() *diagram {
 	d := &diagram{Arrows: []arrow{}}
-	steps, cards := s.stepsOfNodes(), map[int]*card{}
+	steps, paths, cards := s.stepsOfNodes(), s.stepPaths(), map[int]*card{}
 	for _, n := range s.Nodes {
 		if isLiteral(n) {
 			continue
 		}
 		var sources []*card
-		for _, id := range n.Args {
+		for _, id := range slices.Concat(n.Args, n.Picks) {
 			sources = append(sources, cards[id])
 		}
 		c := smallCard(nodeCard, n.ID, s.nodeTitle(n), report.TypeText(n.DType, n.Shape))
 		c.path = s.scopes.path(n.Scope)
 		if id, found := steps[n.ID]; found {
-			c.path = append(s.scopes.path(s.Steps[id].Scope), groupKey{kind: fusedGroup, ref: id})
+			c.path = append(slices.Clip(paths[id]), groupKey{kind: fusedGroup, ref: id})
 		}
 		cards[n.ID] = d.add(c, sources...)
 	}

@@ -39,6 +39,7 @@ var pageFiles embed.FS
 type pageData struct {
 	Plan     *report.Plan `json:"plan"`
 	Captions []caption    `json:"captions"`
+	Listed   []listedStep `json:"listed"`
 	Track    string       `json:"track"`
 	Scopes   *scope       `json:"scopes"`
 	Peak     *peak        `json:"peak"`
@@ -79,7 +80,7 @@ func (s subject) html() ([]byte, error) {
 		Styles   template.CSS
 		Scripts  template.JS
 		Data     *pageData
-	}{s.Headline(), template.CSS(styles), template.JS(scripts), data})
+	}{s.headline, template.CSS(styles), template.JS(scripts), data})
 	return document.Bytes(), err
 }
 
@@ -106,7 +107,8 @@ func (s subject) pageData() (*pageData, error) {
 			len(s.Nodes), maxPageNodes)
 	}
 	data := &pageData{
-		Plan: s.Plan, Captions: make([]caption, len(s.Steps)), Track: s.trackNoun(), Scopes: s.scopes.folded(), Steps: s.stepDiagram(),
+		Plan: s.Plan, Captions: make([]caption, len(s.Steps)), Listed: s.listed, Track: s.trackNoun(),
+		Scopes: s.scopes.folded(), Steps: s.stepDiagram(),
 	}
 	if profile := s.record.Profile; profile != nil && profile.Peak != nil {
 		if rates, err := profile.Peak(); err == nil {
@@ -132,9 +134,9 @@ func (s subject) pageData() (*pageData, error) {
 // listings stops asking for code once the distinct texts fill the budget.
 func (s subject) listings(budget int) (texts []string, ofStep []int) {
 	places, size := map[string]int{}, 0
-	for _, step := range s.record.Steps {
+	for _, step := range s.listed {
 		text := "This step calls a routine, and has no generated code."
-		switch source := step.Placement.Source; {
+		switch source := step.record.Placement.Source; {
 		case source == nil:
 		case size >= budget:
 			text = "Left out: the page already holds " + units.Bytes(int64(budget)) + " of generated code."

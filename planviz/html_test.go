@@ -31,13 +31,14 @@ func TestAPageHoldsThePlanItWasGiven(t *testing.T) {
 		"small": distances().plan(t), "medium": transformer(2, false).profile(t), "large": transformer(12, true).profile(t),
 		"flat": chain(666).plan(t), "awkward": awkward().profile(t), "empty": new(planner.Plan),
 		"assorted": assorted().profile(t), "streams": onStreams(assorted().profile(t)), "convolutions": convolutions().profile(t),
+		"control": control().profile(t), "control unrun": control().plan(t),
 	} {
 		page := render(t, WriteHTML, p)
 		got, err := json.Marshal(dataOf(t, page).Plan)
 		must(t, err)
 		want, err := json.Marshal(p)
 		must(t, err)
-		if !bytes.Equal(got, want) && name != "awkward" { // whose invisible characters are spelled out
+		if !bytes.Equal(got, want) && name != "awkward" && !strings.HasPrefix(name, "control") { // spelled out, and flattened
 			t.Errorf("%s: the page's facts are not those of the plan's JSON", name)
 		}
 		if *pages != "" {

@@ -41,7 +41,7 @@ func (s subject) heading(v view) label {
 	if !v.whole {
 		note = "Too large to draw whole: the stacked boxes are folded. The HTML page unfolds them."
 	}
-	title, totals, _ := strings.Cut(s.Headline(), ": ")
+	title, totals, _ := strings.Cut(s.headline, ": ")
 	return newLabel("", "", title, totals, note)
 }
 
@@ -58,7 +58,7 @@ func (s subject) label(c *card) label {
 	if step.Time != nil {
 		facts = append(facts, units.Duration(step.Time.Elapsed))
 	}
-	return newLabel(colours[0], colours[1], fmt.Sprintf("%d  %s", step.ID, brief(words.Title)), words.Note, brief(words.Loop),
+	return newLabel(colours[0], colours[1], s.listed[step.ID].Number+"  "+brief(words.Title), words.Note, brief(words.Loop),
 		brief(words.Data), brief(step.Scope), brief(step.Source), strings.Join(facts, " · "))
 }
 
@@ -69,7 +69,7 @@ func (s subject) foldedLabel(group *card) label {
 	group.walk(func(c *card) {
 		if c.Kind == stepCard {
 			count, first, last = count+1, min(first, c.Ref), max(last, c.Ref)
-			if t := s.Steps[c.Ref].Time; t != nil {
+			if t := s.Steps[c.Ref].Time; t != nil && s.listed[c.Ref].Bodies == nil { // whose steps count themselves
 				elapsed += t.Elapsed
 			}
 		}

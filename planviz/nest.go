@@ -30,7 +30,7 @@ func (d *diagram) nest() {
 }
 
 func (c *card) isGroup() bool {
-	return c.Kind == scopeGroup || c.Kind == runGroup || c.Kind == fusedGroup
+	return c.Kind == scopeGroup || c.Kind == runGroup || c.Kind == fusedGroup || c.Kind == bodyGroup
 }
 
 // walk visits c and then everything in it.

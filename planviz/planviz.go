@@ -29,6 +29,9 @@ type subject struct {
 	*report.Plan
 	record *plan.Plan
 	scopes *scope
+	// listed has an entry for each of Steps, which end with those of the bodies. The headline counts the others.
+	listed   []listedStep
+	headline string
 }
 
 // write renders the whole document first, so that a failure leaves w untouched.
@@ -54,6 +57,8 @@ func write(w io.Writer, p *planner.Plan, format string, render func(subject) ([]
 func subjectOf(p *planner.Plan) subject {
 	record := box.Open((*box.Box[plan.Plan])(p))
 	s := subject{Plan: report.Of(record), record: record}
+	s.headline = s.Headline()
+	s.listBodies()
 	for i := range s.Nodes {
 		n := &s.Nodes[i]
 		n.Name, n.Scope, n.Called, n.Source = visible(n.Name), visible(n.Scope), visible(n.Called), visible(n.Source)

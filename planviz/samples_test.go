@@ -132,6 +132,24 @@ func convolutions() *sample {
 	return s.fetch(x)
 }
 
+// control has a Scan of 20 trips, an If that takes its second branch, and a While of 3 trips.
+func control() *sample {
+	type nodes = []*graph.Node
+	s := newSample()
+	xs, w := s.matrix("xs", 20, 64), s.Var("w", s.Ones(tensor.Float32, 64, 64))
+	var h nodes
+	s.Scope("rnn", func() {
+		h, _ = graph.Scan(nodes{s.Zeros(tensor.Float32, 1, 64)}, nodes{xs}, func(h, x nodes) (next, y nodes) {
+			return nodes{h[0].MatMul(w).Add(x[0]).Tanh().MatMul(w).Softmax(1)}, nil
+		})
+	})
+	h = graph.If(xs.Sum().Greater(s.Scalar(1)), func() nodes { return nodes{h[0].Relu()} }, func() nodes { return nodes{h[0].Exp()} })
+	h = graph.While(nodes{s.Zeros(tensor.Int32), h[0]},
+		func(state nodes) *graph.Node { return state[0].Less(s.Int(3)) },
+		func(state nodes) nodes { return nodes{state[0].Add(s.Int(1)), state[1].Sqrt()} })
+	return s.fetch(h[1].Named("h"))
+}
+
 // chain has no scopes, and a step for every three nodes.
 func chain(steps int) *sample {
 	s := newSample()

@@ -102,7 +102,9 @@ func (p *Program) Profile(ctx context.Context, args ...graph.Arg) (*planner.Plan
 	}
 	profiled := *f.loaded.plan
 	trace := f.bindings.Trace
-	profiled.Profile = &plan.Profile{ID: uuid.New(), Elapsed: f.elapsed, Spans: trace.Spans, Inner: trace.Inner, Peak: p.engine.peakMeter()}
+	profiled.Profile = &plan.Profile{
+		ID: uuid.New(), Elapsed: f.elapsed, Spans: trace.Spans, Inner: trace.Inner, Runs: trace.Runs, Peak: p.engine.peakMeter(),
+	}
 	return (*planner.Plan)(box.New(profiled)), nil
 }
 

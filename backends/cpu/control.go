@@ -122,6 +122,11 @@ func (d *driver) RunBody(i, trip int) error {
 		buffer, offset := c.Locate(p.port, trip)
 		f.pointers[p.at] = unsafe.Add(d.buffers[buffer], offset)
 	}
+	if top := f.top; top.trace != nil {
+		top.tracing.Lock()
+		top.trace.AddRuns(b.plan, 1)
+		top.tracing.Unlock()
+	}
 	return f.runRegions()
 }
 

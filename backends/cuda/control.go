@@ -133,6 +133,10 @@ func (d *bodyDriver) runTraced(r *runner) error {
 	for step, elapsed := range trace.Inner {
 		d.trace.AddInner(step, elapsed)
 	}
+	d.trace.AddRuns(r.plan, 1)
+	for body, runs := range trace.Runs {
+		d.trace.AddRuns(body, runs)
+	}
 	return err
 }
 

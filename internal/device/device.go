@@ -75,8 +75,17 @@ type Bindings struct {
 // Trace is where a run spent its time.
 type Trace struct {
 	Spans []Span
-	// Inner is as in a plan.Profile.
+	// Inner and Runs are as in a plan.Profile.
 	Inner map[*plan.Step]time.Duration
+	Runs  map[*plan.Plan]int
+}
+
+// AddRuns counts runs of a body.
+func (t *Trace) AddRuns(body *plan.Plan, runs int) {
+	if t.Runs == nil {
+		t.Runs = map[*plan.Plan]int{}
+	}
+	t.Runs[body] += runs
 }
 
 // AddInner adds to the time of a step inside a body.

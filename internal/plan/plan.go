@@ -80,7 +80,7 @@ type Plan struct {
 	// Setup, unless nil, has no feeds or variables, and must run once before this plan is loaded.
 	// Its results become, in order, the Values of the Folded buffers that have none.
 	Setup *Plan
-	// Nodes holds the graph's nodes that the Func needs, in order, and Shapes their inferred shapes.
+	// Nodes holds the graph's nodes that the Func needs, in bodies too, in order, and Shapes their inferred shapes.
 	Nodes  []*ir.Node
 	Shapes [][]int
 	// ChannelsLast says of each of Nodes whether its axis 1 is the innermost in memory.

@@ -17,6 +17,8 @@ type Profile struct {
 	Peak func() (Peak, error)
 	// Inner holds for each step inside a body its time over all trips, which would be too many as spans.
 	Inner map[*Step]time.Duration
+	// Runs holds how often each body ran.
+	Runs map[*Plan]int
 }
 
 // Peak is how fast a device multiplies Float32 matrices, and how fast it reads memory beyond its caches.

@@ -50,3 +50,19 @@ func (l Loop) TADText() string {
 
 // TypeText is like "float32[297 64]".
 func TypeText(dtype string, shape []int) string { return dtype + fmt.Sprint(shape) }
+
+// BodyName says which of the step's bodies the i-th is.
+func (s Step) BodyName(i int) string {
+	if s.Routine == "If" {
+		return [...]string{"then", "else"}[i]
+	}
+	return [...]string{"body", "cond"}[i]
+}
+
+// BodyPrefix is what comes between the step's number and that of a step in its i-th body.
+func (s Step) BodyPrefix(i int) string {
+	if len(s.Bodies) == 1 {
+		return ""
+	}
+	return s.BodyName(i) + "."
+}

@@ -56,11 +56,12 @@ func (r *Plan) addProfile(p *plan.Profile) {
 	}
 }
 
-// addInnerTimes gives the steps of p's bodies their times. Runs is how often p ran, or 0 if only the data knows.
-func (r *Plan) addInnerTimes(p *plan.Plan, profile *plan.Profile, runs float64) {
+// addInnerTimes gives the steps of p's bodies their times.
+func (r *Plan) addInnerTimes(p *plan.Plan, profile *plan.Profile) {
 	for i, step := range p.Steps {
 		for j, body := range step.Bodies() {
-			inner, runs := r.Steps[i].Bodies[j], runs*float64(r.Steps[i].Trips)
+			inner, runs := r.Steps[i].Bodies[j], float64(profile.Runs[body.Plan])
+			inner.Runs = new(profile.Runs[body.Plan])
 			for k := range inner.Steps {
 				s := &inner.Steps[k]
 				s.Time = &Time{Elapsed: profile.Inner[body.Plan.Steps[k]]}
@@ -68,7 +69,7 @@ func (r *Plan) addInnerTimes(p *plan.Plan, profile *plan.Profile, runs float64) 
 					s.Time.GBPerS, s.Time.GFlopPerS = runs*float64(s.Bytes)/nanos, runs*s.Flops/nanos
 				}
 			}
-			inner.addInnerTimes(body.Plan, profile, runs)
+			inner.addInnerTimes(body.Plan, profile)
 		}
 	}
 }

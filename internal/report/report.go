@@ -30,6 +30,8 @@ type Plan struct {
 	Buffers []Buffer       `json:"buffers"`
 	Nodes   []Node         `json:"nodes"`
 	Profile *Profile       `json:"profile,omitempty"`
+	// Runs is how often a body ran in the profiled run.
+	Runs *int `json:"runs,omitempty"`
 }
 
 // Buffer is memory that steps read or write.
@@ -70,6 +72,8 @@ type Node struct {
 	Shape     []int  `json:"shape"`
 	Args      []int  `json:"args,omitempty"`
 	Axes      []int  `json:"axes,omitempty"`
+	// Picks holds the nodes inside bodies that give an If's or a loop's results, next states and condition.
+	Picks []int `json:"picks,omitempty"`
 	// Layout is as for a Buffer.
 	Layout string `json:"layout,omitempty"`
 	// Value is that of a scalar constant.
@@ -105,7 +109,7 @@ func Of(p *plan.Plan) *Plan {
 	r.PeakBytes, r.PeakStep = peak(p)
 	if p.Profile != nil {
 		r.addProfile(p.Profile)
-		r.addInnerTimes(p, p.Profile, 1)
+		r.addInnerTimes(p, p.Profile)
 	}
 	return r
 }
@@ -185,6 +189,11 @@ func nodeOf(n *ir.Node, shape []int, m marks) Node {
 	}
 	if n.Op != ir.Var { // whose initial value is no part of the plan
 		r.Args = ir.IDs(n.Args)
+	}
+	for _, pick := range n.BodyReferences() {
+		if pick.Op != ir.Param {
+			r.Picks = append(r.Picks, pick.ID)
+		}
 	}
 	return r
 }

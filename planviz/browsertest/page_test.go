@@ -49,6 +49,9 @@ func TestPage(t *testing.T) {
 
 		{"a model opens on its summary", "convolutions", "", readTheSummary},
 		{"all of it has details", "convolutions", "", visitEverything},
+		{"bodies show their steps and trips", "control", "", readTheBodies},
+		{"bodies have details", "control", "", func(p page) { visitEverything(p); checkEveryFolding(p) }},
+		{"so do those that have not run", "control unrun", "", visitEverything},
 		{"a summary needs no times", "flat", "", func(p page) { p.expect("#summary", "Largest layer", "Bytes by op", "No step has a scope") }},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(b.open(t, c.page, c.fragment)) })

@@ -1,5 +1,7 @@
 package browsertest
 
+import "github.com/chromedp/chromedp"
+
 func readTheSummary(p page) {
 	p.expect("#slowest", "Slowest layer")
 	p.expect("#slowest .meter", "%")
@@ -17,4 +19,15 @@ func readTheSummary(p page) {
 	p.expect(".card.selected:focus", "Winograd 2/3")
 	p.press("]")
 	p.expect(".card", "block0…7×8", "transposes to channels last", "int8 weights")
+}
+
+func readTheBodies(p page) {
+	p.press("]")
+	p.expect(".card.header.body", "body · 20 trips", "then · not taken", "else · taken", "body · 3 trips")
+	p.do(chromedp.Evaluate[chromedp.Void](`document.querySelector("#details .facts p button").click()`))
+	p.expect("#details h2", "Scan")
+	p.press("n")
+	p.expect("#details", "In step", "20 trips", "moved each time")
+	p.expect("#timeline .selected", "")
+	p.await(`/^#step=\d+\.0$/.test(location.hash)`)
 }

@@ -12,25 +12,27 @@ function followAddress() {
   const view = Object.keys(viewNames).find((name) => viewNames[name] === address.get("view") && data[name] !== null);
   showView(view ?? firstView());
 
-  const lists = { step: steps, node: nodes, buffer: buffers, set: sets.all, group: stage.diagram.cards };
+  const lists = { step: steps, node: [...nodes.values()], buffer: buffers, set: sets.all, group: stage.diagram.groups };
   const kind = Object.keys(lists).find((name) => address.has(name));
   if (!kind) {
     goTo(address.has("peak") ? { peak: true } : steps.length === 1 ? { step: steps[0] } : null);
     return;
   }
-  const id = /^\d+$/.test(address.get(kind)) ? Number(address.get(kind)) : -1;
-  const item = kind === "node" ? nodes.get(id) : lists[kind][id];
-  const exists = kind === "group" ? stage.diagram.groups.includes(item) : Boolean(item);
-  goTo(exists ? { [kind]: item } : null);
-  const range = kind === "step" && steps.length > 0 ? ` Its steps are 0 to ${steps.length - 1}.` : "";
-  if (!exists) showNotice(`This plan has no ${kind} ${address.get(kind).slice(0, 20)}.${range}`);
+  const item = lists[kind].find((other) => nameInAddress(other) === address.get(kind));
+  goTo(item ? { [kind]: item } : null);
+  const range = kind === "step" && steps.length > 0 ? ` Its steps are 0 to ${outerCount - 1}.` : "";
+  if (!item) showNotice(`This plan has no ${kind} ${address.get(kind).slice(0, 20)}.${range}`);
+}
+
+function nameInAddress(item) {
+  return item.number ?? `${item.id}`;
 }
 
 function presentAddress() {
   const [kind, item] = Object.entries(stage.selection ?? {})[0] ?? [];
   const { theme } = document.documentElement.dataset;
   const parts = [
-    kind === "peak" ? kind : kind && `${kind}=${item.id}`,
+    kind === "peak" ? kind : kind && `${kind}=${nameInAddress(item)}`,
     stage.view !== firstView() && `view=${viewNames[stage.view]}`,
     theme && `theme=${theme}`,
   ];

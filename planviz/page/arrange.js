@@ -1,6 +1,6 @@
 // Turns each group's rows and columns into positions, for what is unfolded now.
 
-const cardHeights = { step: 68, fused: 68, scope: 48, run: 48, input: 40, output: 40, node: 38 };
+const cardHeights = { step: 68, fused: 68, scope: 48, run: 48, body: 48, input: 40, output: 40, node: 38 };
 const frameSide = 9;
 const frameFoot = 14;
 const frameHeader = 34;

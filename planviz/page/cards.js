@@ -62,7 +62,7 @@ function topLine(card) {
   const isHot = shareOf(card.cost) >= hotShare && card.steps.length < steps.length && !card.open;
   return html("span.top", {},
     card.children && html("i.chevron", {}),
-    card.step && html("span.badge", {}, `${card.step.id}`),
+    card.step && html("span.badge", {}, card.step.number),
     html("span.title.clipped", {}, card.step?.caption.title ?? card.title),
     card.kind === "run" && card.ref > 0 && html("span.copies", {}, `×${card.ref}`),
     card.steps.length > 0 && !(card.open && card.step) && html(`span.cost.${isHot ? "hot" : ""}`, {}, costText(card.cost)));
@@ -74,5 +74,7 @@ function ownScope(card) {
   for (let group = card.parent; group?.parent; group = group.parent) {
     if (group.kind === "scope") framed.push(...group.title.split("/"));
   }
-  return card.step?.scope?.split("/").filter(Boolean).slice(framed.length).join("/");
+  const names = card.step?.scope?.split("/").filter(Boolean) ?? [];
+  while (framed.includes(names[0])) framed.splice(framed.indexOf(names.shift()), 1);
+  return names.join("/");
 }

@@ -79,7 +79,7 @@ function drawMemory() {
   const lifetime = (buffer) => buffer.lastStep - buffer.firstStep + 1;
   const bufferBlock = (buffer) => chartBlock({
     chart: "memory", subject: { buffer }, work: buffer.writer?.work ?? "",
-    left: buffer.firstStep / steps.length, width: lifetime(buffer) / steps.length,
+    left: buffer.firstStep / outerCount, width: lifetime(buffer) / outerCount,
     bottom: buffer.offset / arenaBytes, height: buffer.bytes / arenaBytes,
     label: (plotHeight * buffer.bytes) / arenaBytes >= 17 && dotted(buffer.name, typeText(buffer)),
     title: dotted(buffer.name, typeText(buffer), bytesText(buffer.bytes), `steps ${buffer.firstStep} to ${buffer.lastStep}`),
@@ -91,8 +91,8 @@ function drawMemory() {
       html("span.name.range", {}, html("span", {}, bytesText(arenaBytes)), html("span", {}, "0")),
       html("div.track", { style: `height:${plotHeight}px` },
         largest(temporaries, (buffer) => buffer.bytes * lifetime(buffer)).map(bufferBlock),
-        html("div.peak", { style: `left:${(100 * (peakStep + 0.5)) / steps.length}%`, onclick: () => goTo({ peak: true }) })),
-      axis("step 0", `step ${steps.length - 1}`)));
+        html("div.peak", { style: `left:${(100 * (peakStep + 0.5)) / outerCount}%`, onclick: () => goTo({ peak: true }) })),
+      axis("step 0", `step ${outerCount - 1}`)));
 }
 
 function axis(...labels) {
@@ -110,6 +110,10 @@ function markCharts(selection) {
   const lit = new Set(stepsOf(selection));
   const touched = [...lit].flatMap(({ reads, writes }) => [...reads, ...writes]).map((id) => buffers[id]);
   for (const buffer of selection?.peak ? aliveAtPeak() : selection?.buffer ? [selection.buffer] : touched) lit.add(buffer);
+  const timed = new Set(lit); // a body's steps have no spans of their own
+  for (const step of timed) if (step.runner) timed.add(step.runner);
   document.body.classList.toggle("selecting", Boolean(selection));
-  for (const { element, item } of Object.values(chartBlocks).flat()) element.classList.toggle("selected", lit.has(item));
+  for (const [chart, blocks] of Object.entries(chartBlocks)) {
+    for (const { element, item } of blocks) element.classList.toggle("selected", (chart === "timeline" ? timed : lit).has(item));
+  }
 }

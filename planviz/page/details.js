@@ -89,14 +89,16 @@ function stepDetails(step) {
   const writes = step.writes.map((id) => ["writes", buffers[id]]);
   const [firstLoop, ...otherLoops] = step.loops ?? [];
   return [
-    titled(step.caption.title, dotted(step.caption.note ?? workNames[step.work], !step.source?.includes(step.scope) && step.scope, step.source, step.emitter, data.track === "stream" && `stream ${step.stream}`), `${step.id}`),
+    titled(step.caption.title, dotted(step.caption.note ?? workNames[step.work], !step.source?.includes(step.scope) && step.scope, step.source, step.emitter, data.track === "stream" && `stream ${step.stream}`), step.number),
     html("dl.figures", {}, figureItems([
-      time && [`${percentText(shareOf(step.cost))} of the time`, timeText(time.elapsedNs)],
-      ["moved", bytesText(step.bytes)],
+      time && [`${percentText(shareOf(costOf(withInner(step))))} of the time`, timeText(time.elapsedNs)],
+      [step.runner ? "moved each time" : "moved", bytesText(step.bytes)],
       time && ["GB/s", threeDigits(time.gbPerSecond)],
       time ? ["GFLOP/s", threeDigits(time.gflopPerSecond)] : ["float ops", numberText(step.flops)],
     ])),
-    paceDetails(step),
+    step.runner && html("p.faint.runner", {}, "In ", stepLink(step.runner), `: ${step.body.title}`),
+    step.bodies.map((body) => [heading(body.title, listNote(body.steps)), ranking(body.steps.slice(0, maxListed).map((id) => steps[id]))]),
+    step.bodies.length === 0 && step.runs !== 0 && paceDetails(step),
     firstLoop
       ? [heading(`${firstLoop.kind} loop`, otherLoops.length > 0 && `the first of ${step.loops.length}`), tadDrawings(step, firstLoop)]
       : [heading(`${step.routine} routine`), html("p.faint", {}, `${step.sharing}. ${trackNote(step)}`)],
@@ -146,7 +148,7 @@ function nodeDetails(node) {
       heading("Computed in"),
       html("p.faint", {}, "No step of its own: it is a view, a mark or a constant, or it equals another node."),
     ],
-    chips("Operands", (node.args ?? []).map((id) => ({ node: nodes.get(id) }))),
+    chips("Operands", node.operands.map((operand) => ({ node: operand }))),
     chips("Users", node.users.map((user) => ({ node: user }))),
   ];
 }
@@ -178,7 +180,7 @@ function ranking(someSteps) {
   const most = Math.max(...someSteps.map((step) => step.cost), 1);
   return html("div.ranking", {}, someSteps.map((step) =>
     html(`button.${step.work}`, { onclick: () => goTo({ step }) },
-      html("span.badge", {}, `${step.id}`),
+      html("span.badge", {}, step.number),
       html("span.clipped", {}, html("b", {}, step.caption.title), html("bdi.faint", {}, dotted(step.phases?.join(", "), step.scope || step.source))),
       shareBar([[step.work, step.cost / most]]),
       html("span.amount", {}, costText(step.cost)),
@@ -190,11 +192,11 @@ function link(subject, text) {
 }
 
 function stepLink(step) {
-  return link({ step }, `step ${step.id} ${step.caption.title}`);
+  return link({ step }, `step ${step.number} ${step.caption.title}`);
 }
 
 function chips(title, subjects) {
-  const label = ({ step, node, buffer }) => (step ? `${step.id} ${step.caption.title}` : node ? dotted(opOf(node), node.name || node.value) : bufferTitle(buffer));
+  const label = ({ step, node, buffer }) => (step ? `${step.number} ${step.caption.title}` : node ? dotted(opOf(node), node.name || node.value) : bufferTitle(buffer));
   return subjects.length > 0 && [
     heading(title, listNote(subjects)),
     html("div.chips", {}, subjects.slice(0, maxListed).map((subject) => html("button.clipped", { onclick: () => goTo(subject) }, label(subject)))),
@@ -202,7 +204,7 @@ function chips(title, subjects) {
 }
 
 function factTable(facts, title = "Facts") {
-  const rows = Object.entries(facts).filter(([, value]) => value);
+  const rows = Object.entries(facts).filter(([, value]) => value && value.length !== 0);
   return rows.length > 0 && [heading(title), html("table.facts", {}, rows.map(([name, value]) => html("tr", {}, html("th", {}, name), html("td.name", {}, value))))];
 }
 

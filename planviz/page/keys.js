@@ -46,8 +46,8 @@ function onKey(event) {
 }
 
 function goToNeighbouringStep(offset) {
-  const id = stage.selection?.step ? stage.selection.step.id + offset : 0;
-  if (steps[id]) goTo({ step: steps[id] });
+  const step = stepsInOrder[stage.selection?.step ? stepsInOrder.indexOf(stage.selection.step) + offset : 0];
+  if (step) goTo({ step });
 }
 
 // Moves to the nearest card that way, preferring one straight ahead.

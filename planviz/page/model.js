@@ -10,15 +10,21 @@ const workNames = {
   elementwise: "elementwise",
   move: "copy or gather",
   check: "check",
-  host: "host call",
+  host: "loop, branch or host call",
 };
 
 for (const node of nodes.values()) {
-  for (const id of new Set(node.args)) nodes.get(id).users.push(node);
+  node.operands = [...(node.args ?? []), ...(node.picks ?? [])].map((id) => nodes.get(id)).filter(Boolean);
+  for (const operand of new Set(node.operands)) operand.users.push(node);
 }
 for (const step of steps) {
   step.caption = data.captions[step.id];
-  step.cost = profile ? step.time.elapsedNs : step.bytes;
+  Object.assign(step, { bodies: [], ...data.listed[step.id] });
+  step.runs ??= 1;
+  step.inner = step.bodies.flatMap((body) => body.steps.map((id) => Object.assign(steps[id], { runner: step, body, runs: body.runs })));
+  // The cost of a step that has bodies is what their steps leave over.
+  if (profile) step.cost = Math.max(step.time.elapsedNs - sum(step.inner, (inner) => inner.time.elapsedNs), 0);
+  else step.cost = step.inner.length > 0 ? 0 : step.bytes * Math.max(step.runs, 1);
   step.spans = [];
   for (const id of step.nodes) nodes.get(id)?.steps.push(step);
   for (const id of step.writes) buffers[id].writer ??= step;
@@ -26,17 +32,23 @@ for (const step of steps) {
 for (const span of profile?.spans ?? []) steps[span.step].spans.push(span);
 // A composite is computed wherever its parts are, and a mere name wherever its operand is.
 for (const node of nodes.values()) {
-  const operand = nodes.get(node.args?.[0]);
-  if (node.op === "Identity" && node.steps.length === 0) node.steps = [...operand.steps];
+  if (["Identity", "Final", "Yield"].includes(node.op) && node.steps.length === 0) node.steps = [...(node.operands[0]?.steps ?? [])];
   const whole = nodes.get(node.partOf);
   if (whole) whole.steps = [...new Set([...whole.steps, ...node.steps])].sort((a, b) => a.id - b.id);
 }
 
+// The steps in the order of the plan's text, where those of a body follow the one that runs it.
+const stepsInOrder = steps.filter((step) => !step.runner).flatMap(withInner);
+const outerCount = steps.length - steps.filter((step) => step.runner).length;
 const totalCost = costOf(steps);
 const greatestCost = steps.reduce((most, step) => Math.max(most, step.cost), 1);
 
 function sum(items, amount) {
   return items.reduce((total, item) => total + amount(item), 0);
+}
+
+function withInner(step) {
+  return [step, ...step.inner.flatMap(withInner)];
 }
 
 function costOf(someSteps) {
@@ -96,8 +108,8 @@ function runTitle(run) {
     return `${scopes[0].title} … ${scopes.at(-1).title}`;
   }
   if (run.steps.length === 0) return `${run.children[0].title} … ${run.children.at(-1).title}`;
-  const ids = run.steps.map((step) => step.id).sort((a, b) => a - b);
-  return ids.length === 1 ? `step ${ids[0]}` : `steps ${ids[0]} … ${ids.at(-1)}`;
+  const numbers = run.steps.map((step) => step.number).sort(new Intl.Collator("en", { numeric: true }).compare);
+  return numbers.length === 1 ? `step ${numbers[0]}` : `steps ${numbers[0]} … ${numbers.at(-1)}`;
 }
 
 // Returns the card itself if it can be seen, and otherwise the outermost folded group that hides it.

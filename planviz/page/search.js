@@ -17,7 +17,7 @@ function searchText(card) {
   if (buffer) words = [card.title, card.detail];
   if (step && !card.children) {
     words = [
-      Object.values(step.caption), loopWords(step), step.emitter, step.scope, step.source, `#${step.id}`,
+      Object.values(step.caption), loopWords(step), step.emitter, step.scope, step.source, `#${step.number}`,
       step.nodes.map((id) => nodeWords(nodes.get(id))),
       [...step.reads, ...step.writes].map((id) => buffers[id].name),
     ];

@@ -6,8 +6,11 @@ const sets = { all: [], ops: [], layers: [], foldedLayers: [], scopes: null, tra
 
 // A step that reaches this share of a peak is held back by it.
 const boundShare = 0.6;
-// A step that is quicker than this spends much of its time starting.
+// Only the caches give more than this share of the memory's bandwidth.
+const cachedShare = 1.25;
+// A step that is quicker than this, or moves less, spends much of its time starting.
 const briefNanos = 20e3;
+const fewBytes = 4096;
 
 function gatherSets() {
   for (const step of steps) step.pace = data.peak && paceOf(step);
@@ -56,27 +59,29 @@ function scopeSet({ title, copies, steps: own = [], children = [] }, above) {
 
 function chiefOp(step) {
   const chief = nodes.get(step.chief);
-  if (step.checks) return "Check";
+  if (step.checks && step.bodies.length === 0) return "Check";
   return chief && step.written.length > 0 ? (chief.written ?? chief.op) : "Copy";
 }
 
 function layerTitle(step) {
-  return step.scope || step.source || `step ${step.id}`;
+  return step.scope || step.source || `step ${step.number}`;
 }
 
 // Describes a step's chief op by its shapes, as "Conv 3×3, 64 → 256 channels".
 function opText(step) {
   const chief = nodes.get(step.chief);
-  const [x, kernel] = (chief?.args ?? []).map((id) => nodes.get(id).shape);
-  if (chief?.op === "Conv") {
+  const [x, kernel] = (chief?.operands ?? []).map((operand) => operand.shape);
+  if (step.bodies.length > 0) return `${step.routine}: ${step.caption.loop}`;
+  if (chief?.op === "Conv" && kernel) {
     const depthwise = kernel[1] === 1 && x[1] > 1 ? " depthwise" : "";
     return `${chiefOp(step)} ${kernel.slice(2).join("×")}${depthwise}, ${x[1]} → ${chief.shape[1]} channels, to ${chief.shape.slice(2).join("×")}`;
   }
-  if (chief?.op === "MatMul") return `${chiefOp(step)} ${listText(x)} × ${listText(kernel)}`;
+  if (chief?.op === "MatMul" && kernel) return `${chiefOp(step)} ${listText(x)} × ${listText(kernel)}`;
   return chief ? `${chiefOp(step)} ${listText(chief.shape)}` : chiefOp(step);
 }
 
-function paceOf({ time }) {
+function paceOf({ time, bodies }) {
+  if (bodies.length > 0) return { arithmetic: 0, bandwidth: 0, share: 0 };
   const arithmetic = time.gflopPerSecond / data.peak.gflopPerSecond;
   const bandwidth = time.gbPerSecond / data.peak.gbPerSecond;
   return { arithmetic, bandwidth, share: Math.min(Math.max(arithmetic, bandwidth), 1) };
@@ -99,12 +104,19 @@ function causeOf(step) {
   const results = sum(step.writes.map((id) => buffers[id]).filter(({ home }) => home === "result"), (buffer) => buffer.bytes);
   const traffic = weights <= bytes && weights > bytes / 2 ? `reads ${bytesText(weights)} of weights` : `moves ${bytesText(bytes)}`;
   const times = [...trackTimes(step).values()];
-  const hasCompany = data.track === "worker" && profile.spans.some((span) => span.track > 0);
-  if (pace.share >= boundShare) return pace.arithmetic > pace.bandwidth ? "bound by arithmetic" : `bound by bandwidth: ${traffic}`;
+  const hasCompany = /\d workers/.test(data.plan.device);
+  if (step.bodies.length > 0) return "starting its bodies' steps, and timing them";
+  if (step.runs === 0) return "it did not run";
+  const repeats = step.runs > 1 ? `, ${numberText(step.runs)} times over` : "";
+  if (pace.share >= boundShare && bytes >= fewBytes) {
+    if (pace.arithmetic >= Math.min(pace.bandwidth, boundShare)) return "bound by arithmetic";
+    return `bound by bandwidth: ${traffic}${pace.bandwidth > cachedShare ? ", cached" : ""}${repeats}`;
+  }
   if (step.emitterNote && step.emitter === "portable") return `no machine code: ${step.emitterNote}`;
-  if (cost < briefNanos) return "too small to get up to speed";
+  if (cost / step.runs < briefNanos) return `too small to get up to speed${repeats}`;
   if (results > bytes / 3) return `writes ${bytesText(results)} of results, which is slow if their memory is new`;
-  if (hasCompany && times.length === 1) return step.chunks > 1 ? "one worker took all its chunks" : "one chunk, so one worker does it all";
+  if (hasCompany && step.chunks === 1) return "one chunk, so one worker does it all";
+  if (hasCompany && times.length === 1) return "one worker took all its chunks";
   if (hasCompany && Math.min(...times) < cost / 2) return "its workers finish unevenly";
   if (sets.traits.transposes.steps.includes(step)) return `transposes as it ${traffic}`;
   return pace.arithmetic > pace.bandwidth ? "mostly arithmetic, below its peak" : `mostly traffic, below its peak: ${traffic}`;

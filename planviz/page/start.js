@@ -15,7 +15,7 @@ function showTotals() {
     profile && ["one run", timeText(profile.elapsedNs)],
     [steps.length === 1 ? "step" : "steps", numberText(steps.length)],
     [nodes.size === 1 ? "node" : "nodes", numberText(nodes.size)],
-    ["moved", bytesText(sum(steps, (step) => step.bytes))],
+    ["moved", bytesText(sum(steps, (step) => (step.inner.length > 0 ? 0 : step.bytes * Math.abs(step.runs))))],
     ["temporaries", bytesText(data.plan.arenaBytes)],
   ]));
   const present = new Set(steps.map((step) => step.work));

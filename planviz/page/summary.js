@@ -30,7 +30,7 @@ function laggard() {
 function layerCard(id, title, layer, mostSteps = maxLayerSteps) {
   const ranked = costliest(layer.steps);
   const row = (step) => html(`button.${step.work}`, { onclick: () => goTo({ step }) },
-    html("span.badge", {}, `${step.id}`),
+    html("span.badge", {}, step.number),
     html("b.clipped", {}, step.caption.note ?? step.caption.title),
     html("span.clipped", {}, step.pace && causeOf(step)),
     html("span.amount", {}, dotted(layer.steps.length > mostSteps && `1 of ${countText(layer.steps.length, "step")}`, costText(step.cost))),
@@ -51,10 +51,10 @@ function pathText(path) {
 function strip() {
   const shown = new Set(largest(steps, (step) => step.cost));
   let end = 0;
-  const blocks = steps.map((step) => {
+  const blocks = stepsInOrder.map((step) => {
     const [left, width, { share }] = [end, shareOf(step.cost), step.pace];
     end += width;
-    const title = dotted(`${step.id} ${step.caption.title}`, layerTitle(step), timeText(step.cost), `${percentText(share)} of peak`, causeOf(step));
+    const title = dotted(`${step.number} ${step.caption.title}`, layerTitle(step), timeText(step.cost), `${percentText(share)} of peak`, causeOf(step));
     const gap = html("i.gap", { style: `left:${100 * left}%;width:${100 * width}%`, title, onclick: () => goTo({ step }) });
     const label = share > 0.25 && layerTitle(step).split("/").at(-1);
     return shown.has(step) && [
@@ -133,6 +133,8 @@ function planFacts() {
   return factTable({
     lengths: dotted(...Object.entries(data.plan.lengths ?? {}).map(([name, length]) => `${name}\u00a0=\u00a0${numberText(length)}`)),
     weights: dotted(...weights.sort((a, b) => b[1] - a[1]).map(([dtype, bytes]) => `${bytesText(bytes)}\u00a0${dtype}`)),
+    bodies: steps.filter((step) => step.bodies.length > 0).slice(0, maxRanked).map((step) =>
+      html("p", {}, stepLink(step), ` ${step.caption.loop}`)),
     layout: channelsLast > 0 && `${countText(channelsLast, "buffer")} channels last`,
     ...Object.fromEntries(Object.values(sets.traits).map((set) => [set.title, trait(set)])),
   }, "This plan");

@@ -52,11 +52,12 @@ type Layouts struct {
 	nodes        []*ir.Node
 	shapes       *ir.Shapes
 	channelsLast map[*ir.Node]bool
+	bodies       []*Layouts
 }
 
 // Assign chooses the layouts of nodes, which come after their operands.
 func Assign(nodes []*ir.Node, shapes *ir.Shapes) *Layouts {
-	l := &Layouts{nodes, shapes, map[*ir.Node]bool{}}
+	l := &Layouts{nodes: nodes, shapes: shapes, channelsLast: map[*ir.Node]bool{}}
 	// A convolution's padding is a Concat. It goes channels last even if what it pads does not, since it copies anyway.
 	for _, n := range slices.Backward(nodes) {
 		for _, image := range l.images(n) {
@@ -71,6 +72,28 @@ func Assign(nodes []*ir.Node, shapes *ir.Shapes) *Layouts {
 		}
 	}
 	return l
+}
+
+// AssignBody is Assign for the nodes of a body that lies among those of l.
+func (l *Layouts) AssignBody(nodes []*ir.Node) *Layouts {
+	body := Assign(nodes, l.shapes)
+	l.bodies = append(l.bodies, body)
+	return body
+}
+
+// OfBodies adds to a table the order of each node in the bodies so far, and of their parameters.
+func (l *Layouts) OfBodies(orders map[*ir.Node]Order) {
+	for _, body := range l.bodies {
+		for _, n := range body.nodes {
+			orders[n] = body.Of(n)
+			for _, arg := range n.Args {
+				if arg.Op == ir.Param {
+					orders[arg] = RowMajor
+				}
+			}
+		}
+		body.OfBodies(orders)
+	}
 }
 
 // Of returns n's order.

@@ -48,7 +48,7 @@ func (l *lowering) lowerBody(body *ir.Body, given map[*ir.Node]operand, into fra
 	outer, n := l.scope, l.Node
 	defer func() { l.scope, l.Node = outer, n }()
 	f := ir.Func{Outputs: body.Roots}
-	l.scope = newScope(f, body, l.shapes, layout.Assign(body.Nodes, l.shapes))
+	l.scope = newScope(f, body, l.shapes, l.layouts.AssignBody(body.Nodes))
 	l.given, l.frame = map[*ir.Node]bool{}, into
 	for node, x := range given {
 		l.operands[node], l.given[node] = x.shared(), true
