@@ -124,7 +124,7 @@ func (c *call) appendTo(a *attention, pastKeys, pastValues *graph.Node) *graph.N
 	if pastKeys == nil {
 		return c.g.Int(0)
 	}
-	a.k, a.v = c.sound(graph.Concat(2, pastKeys, a.k)), c.sound(graph.Concat(2, pastValues, a.v))
+	a.k, a.v = c.sound(c.joined(2, pastKeys, a.k)), c.sound(c.joined(2, pastValues, a.v))
 	return c.g.DimValue(pastKeys.Dim(2))
 }
 

@@ -45,7 +45,7 @@ func (m *Model) Import(g *graph.Graph, o *Options) (*Nodes, error) {
 	if !m.loaded() {
 		return nil, errNoModel
 	}
-	nodes, err := m.importInto(g, *cmp.Or(o, &Options{}), nil)
+	nodes, err := m.importInto(g, *cmp.Or(o, &Options{}), hooks{})
 	if err != nil {
 		return nil, fmt.Errorf("onnx: %w", err)
 	}
@@ -66,12 +66,20 @@ type importer struct {
 	packed map[string]integerType
 	// quantities holds the bytes that dequantised values stand for.
 	quantities map[*ir.Node]quantity
-	// rootKey is called only by random ops.
-	rootKey func() graph.Key
+	hooks
 }
 
-// importInto calls rootKey, unless that is nil, in place of reading the options' key.
-func (m *Model) importInto(g *graph.Graph, o Options, rootKey func() graph.Key) (*Nodes, error) {
+// hooks holds what a Runner adds to an import. Each may be nil.
+type hooks struct {
+	// rootKey is called only by random ops, in place of reading the options' key.
+	rootKey func() graph.Key
+	// caches holds the inputs that have room to grow.
+	caches map[*graph.Node]*cache
+	// sharedWeights lets several imports into one graph use the same nodes.
+	sharedWeights map[string]*graph.Node
+}
+
+func (m *Model) importInto(g *graph.Graph, o Options, h hooks) (*Nodes, error) {
 	if !graphir.Graph(g).Made() {
 		return nil, fmt.Errorf("%w: the graph is nil, or did not come from graph.New", graph.ErrNode)
 	}
@@ -79,9 +87,9 @@ func (m *Model) importInto(g *graph.Graph, o Options, rootKey func() graph.Key) 
 		return nil, err
 	}
 	im := &importer{Model: m, g: g, values: map[string]*graph.Node{}, folder: folder{known: map[*ir.Node]folded{}}}
-	im.foldable, im.packed, im.rootKey = map[string]convolution{}, map[string]integerType{}, rootKey
+	im.foldable, im.packed, im.hooks = map[string]convolution{}, map[string]integerType{}, h
 	im.quantities = map[*ir.Node]quantity{}
-	if rootKey == nil {
+	if h.rootKey == nil {
 		im.rootKey = func() graph.Key { return cmp.Or(o.Key, g.Key(0)) }
 	}
 	var nodes Nodes
@@ -258,11 +266,17 @@ func (im *importer) value(name string) (*graph.Node, error) {
 		if weight == nil {
 			return nil, malformed("%q is no input, weight or result of a node", name)
 		}
-		x, err := im.stored(weight)
-		if err != nil {
-			return nil, err
+		x := im.sharedWeights[name]
+		if x == nil {
+			stored, err := im.stored(weight)
+			if err != nil {
+				return nil, err
+			}
+			if x = stored.Named(name); im.sharedWeights != nil {
+				im.sharedWeights[name] = x
+			}
 		}
-		if im.values[name] = x.Named(name); packedTypeOf(weight).bits != 0 {
+		if im.values[name] = x; packedTypeOf(weight).bits != 0 {
 			im.packed[name] = packedTypeOf(weight)
 		}
 	}

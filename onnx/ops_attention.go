@@ -233,6 +233,9 @@ func groupQueryAttention(c *call) []*graph.Node {
 			past = c.g.Zeros(fresh.DType(), batch, keyHeads, total, fresh.Dim(3))
 		}
 		c.require(past.Rank() == 4, "the cache %v must be [batch, heads, length, width]", past.Shape())
+		if k := c.caches[past]; k != nil && k.axis == 2 { // what lies behind a row's tokens is masked, so it can stay
+			return c.sound(k.front(c.writtenAt(k.room, fresh, starts, 2, false), total.Max(past.Dim(2))))
+		}
 		past = c.sound(lengthened(past, 2, total.Max(past.Dim(2))))
 		inUse := withRank(c.g.Iota(past.Dim(2)), 2).Less(withRank(starts, 4))
 		return c.writtenAt(c.sound(inUse.Where(past, c.g.Int(0))), fresh, starts, 2, false)

@@ -87,7 +87,7 @@ func concat(c *call) *graph.Node {
 	if c.opset >= 4 {
 		c.required("axis", schema.Attribute_INT)
 	}
-	return graph.Concat(c.integer("axis", 1), c.allInputs()...)
+	return c.joined(c.integer("axis", 1), c.allInputs()...)
 }
 
 func tile(c *call) *graph.Node {

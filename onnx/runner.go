@@ -21,6 +21,8 @@ import (
 // maxBuilds bounds the graphs that a Runner keeps for particular feeds.
 const maxBuilds = 8
 
+var errNoRunner = errors.New("onnx: the runner is nil, or did not come from NewRunner")
+
 // Runner runs a model on tensors by name. Any number of goroutines may use it. Close it to free its memory.
 //
 // One graph with named dims serves all feeds where it can. Where it cannot, the Runner imports the model again
@@ -36,9 +38,10 @@ type Runner struct {
 	mu       sync.RWMutex
 	specific []*build
 	// unlinked is like general, but each axis has a name of its own. It is imported once feeds need it.
-	unlinked   *build
-	unlinkOnce sync.Once
-	closed     bool
+	unlinked      *build
+	unlinkOnce    sync.Once
+	closed        bool
+	conversations []*Conversation
 	// runs counts the calls that have drawn random numbers.
 	runs atomic.Int64
 }
@@ -82,7 +85,7 @@ func (r *Runner) newBuild(g *graph.Graph, inputs map[string]*graph.Node) (*build
 		b.run = g.Input(r.model.unusedName("run"), tensor.Int64)
 		return g.Key(0).At(b.run)
 	})
-	nodes, err := r.model.importInto(g, Options{Inputs: inputs}, rootKey)
+	nodes, err := r.model.importInto(g, Options{Inputs: inputs}, hooks{rootKey: rootKey})
 	if err != nil {
 		return nil, fmt.Errorf("onnx: %w", err)
 	}
@@ -132,20 +135,24 @@ func (r *Runner) Profile(ctx context.Context, feeds map[string]*tensor.Tensor) (
 	return plan, err
 }
 
-// Close waits for the calls in progress and frees everything. Later calls return scheduler.ErrClosed.
+// Close waits for the calls in progress and frees everything, its conversations too. Later calls return scheduler.ErrClosed.
 func (r *Runner) Close() error {
 	if r == nil {
 		return nil
 	}
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	var err error
 	for _, b := range append(r.specific, r.general, r.unlinked) {
 		if b != nil {
 			err = errors.Join(err, b.runtime.Close())
 		}
 	}
-	r.specific, r.closed = nil, true
+	conversations := r.conversations
+	r.specific, r.conversations, r.closed = nil, nil, true
+	r.mu.Unlock()
+	for _, c := range conversations {
+		err = errors.Join(err, c.Close())
+	}
 	return err
 }
 
@@ -154,9 +161,9 @@ type action func(*scheduler.Program, []graph.Arg) error
 // use acts on the build that suits the feeds, and has it fill results.
 func (r *Runner) use(feeds, results map[string]*tensor.Tensor, act action) error {
 	if r == nil || r.model == nil {
-		return errors.New("onnx: the runner is nil, or did not come from NewRunner")
+		return errNoRunner
 	}
-	if err := r.model.checkFeeds(feeds); err != nil {
+	if err := r.model.checkFeeds(feeds, func(string) bool { return false }); err != nil {
 		return fmt.Errorf("onnx: %w", err)
 	}
 	key, general := r.model.keyOf(feeds), r.general
@@ -294,14 +301,14 @@ func (r *Runner) specialise(key [sha256.Size]byte, feeds map[string]*tensor.Tens
 	return oldest.runtime.Close()
 }
 
-func (m *Model) checkFeeds(feeds map[string]*tensor.Tensor) error {
+func (m *Model) checkFeeds(feeds map[string]*tensor.Tensor, isKept func(input string) bool) error {
 	if err := checkInputNames(m, feeds); err != nil {
 		return err
 	}
 	for _, v := range m.inputs {
 		t, fed := feeds[v.Name]
 		switch {
-		case !fed && m.weightNamed[v.Name] != nil:
+		case !fed && (m.weightNamed[v.Name] != nil || isKept(v.Name)):
 			continue
 		case !fed:
 			return fmt.Errorf("input %q: %w: it is missing", v.Name, graph.ErrFeed)
