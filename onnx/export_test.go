@@ -74,6 +74,12 @@ var exportedNets = map[string]struct {
 		h = h.Add(denseLayer(denseLayer(h, "up", 16).GeluTanh(), "down", 8))
 		return h.Slice(1, length.Sub(1), length).MatMul(table.Transpose())
 	}},
+	"scatters": {[]any{"batch", 2, 5, 4}, [][]int{{1, 2, 5, 4}, {3, 2, 5, 4}}, "ScatterElements Softmax", func(x *graph.Node) *graph.Node {
+		repeating := x.Graph().Const(tensor.Of([]int{3, 0, 3, 3, 1}))
+		k := x.Scatter(repeating, x.Sin(), 2).ScatterMax(repeating, x.Cos(), 2).SetSlice(3, x.Sum().Greater(x.Max()).Cast(tensor.Int32), x.Slice(3, 2, 4))
+		v := x.ScatterAlong(x.Abs().Minimum(x.Graph().Int(3)).Cast(tensor.Int64), k, 3)
+		return graph.Attention(x, k.Slice(1, 0, 1), v.Slice(1, 1, 2), &graph.AttentionOptions{Causal: true})
+	}},
 	"unrolled lstm": {[]any{"batch", 3, 5}, [][]int{{1, 3, 5}, {4, 3, 5}}, "Sigmoid Tanh Slice", func(x *graph.Node) *graph.Node {
 		h := x.Graph().Zeros(tensor.Float32, x.Dim(0), 4)
 		cell, weights := h, weightFor(x, "gates", 9, 16)
@@ -167,6 +173,15 @@ func TestAModelIsImportedFineTunedAndExported(t *testing.T) {
 	}
 	if compare(results[net.Outputs[0].Name()], before, modelTolerance) == nil {
 		t.Error("the model has the weights from before the update")
+	}
+}
+
+func TestALengthIsExportedAsAScalarInput(t *testing.T) {
+	g := graph.New()
+	_, used := g.Length("used")
+	m := exportAndParse(t, runtimeOf(t, g), nil, g.Var("table", g.Iota(5)).Slice(0, 1, used.Add(1)).Named("y"))
+	if got := must(runOnce(t, m, tensors{"used": tensor.Scalar[int64](3)}))(t); got != "int64[3] [1 2 3]" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -24,7 +24,7 @@ type output struct {
 
 func fromCheckpoint(c *checkpoint.Checkpoint) *model {
 	describe := func(name string, n *graph.Node) value {
-		return value{name: name, dtype: n.DType(), shape: mapped(n.Shape(), dimAxis)}
+		return value{name: name, dtype: n.DType(), shape: mapped(n.Shape(), dimAxis), isLength: isLength(n)}
 	}
 	named := func(n *graph.Node) value { return describe(n.Name(), n) }
 	outputs := outputsOf(c)
@@ -38,6 +38,12 @@ func fromCheckpoint(c *checkpoint.Checkpoint) *model {
 			return openCheckpoint(c.Graph, outputs, fed, o)
 		},
 	}
+}
+
+// isLength reports whether n came from Graph.Length, by whether a dim has this scalar input's name.
+func isLength(n *graph.Node) bool {
+	g := n.Graph()
+	return n.DType() == tensor.Int64 && n.Rank() == 0 && slices.Contains(g.Inputs(), n) && g.DimValue(n.Name()).Err() == nil
 }
 
 // outputsOf returns the outputs of the saved Funcs or, if there are none, the named nodes that compute something.

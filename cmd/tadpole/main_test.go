@@ -164,6 +164,19 @@ func TestExplainWritesJSON(t *testing.T) {
 	}
 }
 
+func TestExplainGivesALengthItsDim(t *testing.T) {
+	inFolder(t)
+	g := graph.New()
+	_, used := g.Length("used")
+	g.Var("cache", g.Zeros(tensor.Float32, 9)).Slice(0, 0, used).Neg().Named("y")
+	rt := scheduler.New(g, nil)
+	check(t, checkpoint.Save(t.Context(), "length.safetensors", rt, nil))
+	check(t, rt.Close())
+	if stdout, stderr, _ := tadpole(t, "explain length.safetensors --dim used=7"); !strings.Contains(stdout, "float32[7]") {
+		t.Errorf("%s%s", stdout, stderr)
+	}
+}
+
 func TestErrorsLeaveNothing(t *testing.T) {
 	inFolder(t)
 	before, err := filepath.Glob("*")

@@ -52,6 +52,8 @@ type value struct {
 	shape []axis
 	// constant says that the elements decide a shape.
 	constant bool
+	// isLength says that it is a scalar whose value is the dim of its name.
+	isLength bool
 	// problem says why a file's tensor cannot be read.
 	problem error
 }

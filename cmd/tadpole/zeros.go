@@ -55,6 +55,9 @@ func zeroFeeds(inputs []value, given map[string]int) (feeds tensors, assumed []s
 			continue // opening the model says what is unsupported
 		case v.constant:
 			return nil, nil, fmt.Errorf("the plan depends on the value of input %q, which decides a shape or an axis; give it with --inputs", v.name)
+		case v.isLength:
+			feeds[v.name] = tensor.Scalar(int64(lengthOf(v.name)))
+			continue
 		case v.shape == nil:
 			return nil, nil, fmt.Errorf("the model does not give the rank of input %q; give it with --inputs", v.name)
 		}
