@@ -82,15 +82,15 @@ func runPasses(ctx context.Context, request *plan.Request, observe observer) (*P
 	layouts := layout.Assign(nodes, shapes)
 	observe("layout", layouts)
 
-	program, variables, err := lower.Lower(ctx, request, nodes, shapes, layouts)
+	lowered, err := lower.Lower(ctx, request, nodes, shapes, layouts)
 	if err != nil {
 		return nil, err
 	}
-	observe("lower", program)
+	observe("lower", lowered)
 
-	folded := &fold.Folded{Setup: &tir.Program{}, Main: program}
+	folded := &fold.Folded{Setup: &tir.Program{}, Main: lowered.Program}
 	if !request.CheckFinite { // folding would report a constant's NaN out of turn
-		folded = fold.Fold(program, request.Known)
+		folded = fold.Fold(lowered.Program, request.Known)
 	}
 	observe("fold", folded)
 
@@ -109,7 +109,8 @@ func runPasses(ctx context.Context, request *plan.Request, observe observer) (*P
 			}
 		}
 	}
-	p.Request, p.Folded, p.Variables, p.Lengths = request, folded.Constants, variables, shapes.Lengths()
+	p.Request, p.Folded, p.Variables, p.Bucket = request, folded.Constants, lowered.Variables, lowered.Bucket
+	p.Lengths = shapes.Lengths()
 	describeNodes(p, nodes, shapes, layouts)
 	for _, n := range request.Func.Outputs {
 		p.Results = append(p.Results, shapes.Of(n))

@@ -21,6 +21,9 @@ type frame struct {
 	feedCount int
 	extents   []extent
 	key       []byte
+	// bucketed holds the named dims that the arguments are padded along. staging, once made, is for padding them.
+	bucketed []ir.Dim
+	staging  *staging
 
 	loaded   *loaded
 	bindings device.Bindings
@@ -63,6 +66,9 @@ func (f *frame) makeKey(program int64, target plan.Target) {
 			key = binary.AppendVarint(key, int64(n))
 		}
 	}
+	for _, d := range f.bucketed {
+		key = append(append(key, d.String()...), 0)
+	}
 	f.key = key
 }
 
@@ -89,11 +95,15 @@ func (p *framePool) get() *frame {
 	return new(frame)
 }
 
-// put lets go of the caller's tensors.
-func (p *framePool) put(f *frame) {
+// reset lets go of the caller's tensors.
+func (f *frame) reset() {
 	f.args = emptied(f.args)
 	f.bindings = device.Bindings{Feeds: emptied(f.bindings.Feeds), Results: emptied(f.bindings.Results)}
 	f.loaded = nil
+}
+
+func (p *framePool) put(f *frame) {
+	f.reset()
 	if !p.spare.CompareAndSwap(nil, f) {
 		p.more.Put(f)
 	}

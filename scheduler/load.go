@@ -68,6 +68,7 @@ func (e *engine) loadForCache(ctx context.Context, f *frame, makePlan planMaker)
 // request returns what to ask of the planner, and the place in the frame of each feed that it names.
 func (p *Program) request(f *frame) (*plan.Request, []int, error) {
 	request := &plan.Request{Func: ir.Func{Updates: p.fn.Updates}, Known: p.engine.plans.constants.find}
+	request.Bucketed = slices.Clone(f.bucketed)
 	if err := p.requestOutputs(f, request); err != nil {
 		return nil, nil, err
 	}

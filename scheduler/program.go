@@ -24,7 +24,8 @@ type Program struct {
 	id int64
 	fn ir.Func
 	// last is the plan most recently used, which the next run is likely to want.
-	last atomic.Pointer[loaded]
+	last    atomic.Pointer[loaded]
+	buckets buckets
 }
 
 // Compile checks f and returns its program. It does not keep f's slices.
@@ -61,6 +62,12 @@ func (p *Program) Run(ctx context.Context, args ...graph.Arg) error {
 		p.engine.plans.touch(f.loaded)
 		return p.execute(ctx, f)
 	}
+	if p.findPadded(ctx, f) {
+		if ran, err := p.runPadded(ctx, f); ran {
+			return err
+		}
+		return p.run(ctx, f) // with no fast path, which would take later runs from the bucket's plan
+	}
 	if err := p.bind(ctx, f); err != nil {
 		return err
 	}
@@ -82,6 +89,9 @@ func (p *Program) Plan(args ...graph.Arg) (*planner.Plan, error) {
 			f.fetch(output)
 		}
 	}
+	if p.findPadded(ctx, f) {
+		return (*planner.Plan)(box.New(*f.staging.inner.loaded.plan)), nil
+	}
 	if err := p.find(ctx, f); err != nil {
 		return nil, err
 	}
@@ -97,10 +107,19 @@ func (p *Program) Profile(ctx context.Context, args ...graph.Arg) (*planner.Plan
 	}
 	defer p.end(f)
 	f.bindings.Trace = new(device.Trace)
-	if err := p.run(ctx, f); err != nil {
+	ran, runner := false, f
+	if p.findPadded(ctx, f) {
+		ran, err = p.runPadded(ctx, f)
+		runner = &f.staging.inner
+	}
+	if !ran {
+		f.bindings.Trace, runner = new(device.Trace), f
+		err = p.run(ctx, f)
+	}
+	if err != nil {
 		return nil, err
 	}
-	profiled := *f.loaded.plan
+	profiled := *runner.loaded.plan
 	trace := f.bindings.Trace
 	profiled.Profile = &plan.Profile{
 		ID: uuid.New(), Elapsed: f.elapsed, Spans: trace.Spans, Inner: trace.Inner, Runs: trace.Runs, Peak: p.engine.peakMeter(),
@@ -128,6 +147,9 @@ func (p *Program) end(f *frame) {
 	if f.loaded != nil {
 		f.loaded.release()
 	}
+	if f.staging != nil {
+		f.staging.release()
+	}
 	p.engine.frames.put(f)
 	p.engine.leave()
 }
@@ -153,10 +175,14 @@ func (p *Program) find(ctx context.Context, f *frame) (err error) {
 }
 
 // bind finds the plan and gives the frame all the memory that the plan names.
-func (p *Program) bind(ctx context.Context, f *frame) (err error) {
+func (p *Program) bind(ctx context.Context, f *frame) error {
 	if err := p.find(ctx, f); err != nil {
 		return err
 	}
+	return p.bindMemory(ctx, f)
+}
+
+func (p *Program) bindMemory(ctx context.Context, f *frame) (err error) {
 	e, l, b := p.engine, f.loaded, &f.bindings
 	for _, at := range l.feeds {
 		b.Feeds = append(b.Feeds, ir.ArrayOf(f.args[at].Tensor))

@@ -20,6 +20,8 @@ type Request struct {
 	// or with another shape than the output's, stands for a dense destination.
 	Results []array.Layout
 	Target  Target
+	// Bucketed, unless nil, holds the named dims whose lengths in Feeds are the longest that the plan must serve.
+	Bucketed []ir.Dim
 	// CheckFinite adds a check of every floating-point node for NaN and infinities.
 	CheckFinite bool
 	// Known, unless nil, returns the folded constant that the runtime already holds under a key, or nil.
@@ -48,16 +50,20 @@ type Target struct {
 	Cached int
 	// Winograd allows convolutions to take fewer multiplications, and round differently, where that is quicker.
 	Winograd bool
+	// Bucketing is the scheduler's, which chooses the lengths to plan for.
+	Bucketing Bucketing
 }
 
 // CPU returns the target for vectors of so many Float32, of which a product's register block has several side
 // by side. Nothing in it follows the caches, so that results do not depend on them.
 func CPU(lanes, vectors int) Target {
-	return Target{Lanes: lanes, Panel: lanes * vectors, LongestTAD: 1 << 26, Cached: 1 << 18, Winograd: true}
+	return Target{Lanes: lanes, Panel: lanes * vectors, LongestTAD: 1 << 26, Cached: 1 << 18, Winograd: true, Bucketing: usualBucketing}
 }
 
 // GPU returns the target for a CUDA device, whose emitter slices TADs itself to suit its thread blocks.
-func GPU() Target { return Target{GPU: true, LongestTAD: 1 << 30, Cached: 1 << 18} }
+func GPU() Target {
+	return Target{GPU: true, LongestTAD: 1 << 30, Cached: 1 << 18, Bucketing: usualBucketing}
+}
 
 // Plan is the steps of one Func for one set of shapes and layouts. It does not change once it is loaded.
 type Plan struct {
@@ -87,6 +93,8 @@ type Plan struct {
 	ChannelsLast []bool
 	// Lengths holds what the feeds bound each named dim to.
 	Lengths map[string]int
+	// Bucket is set if, and only if, the request has Bucketed dims.
+	Bucket *Bucket
 	// Request is what the plan was made for. A Setup has none.
 	Request *Request
 	// Profile, unless nil, holds the times of one run. Only a copy of a loaded plan has one.

@@ -27,9 +27,10 @@ func Fenced(emitter cpujob.Emitter) *backends.Device {
 }
 
 // Eager returns a target for which the planner does to tiny graphs what it otherwise does only to large ones:
-// it splits their TADs, packs their weights in panels, reads their Concats in parts and recomputes their values.
+// it splits their TADs, packs their weights in panels, reads their Concats in parts, recomputes their values
+// and pads their named dims.
 func Eager() plan.Target {
-	return plan.Target{Lanes: 1, Panel: 2, ByteFactor: tensor.Int8, LongestTAD: 16}
+	return plan.Target{Lanes: 1, Panel: 2, ByteFactor: tensor.Int8, LongestTAD: 16, Bucketing: plan.Bucketing{Step: 1, Waste: 30}}
 }
 
 // FencedFor is Fenced with the plans of another target.

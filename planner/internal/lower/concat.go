@@ -53,6 +53,9 @@ func (p part) flattened() ([]*tir.Value, []affine.Map) {
 }
 
 func (l *lowering) lowerConcat(args []operand, dims []int) operand {
+	if l.joinsPadding(l.Node) {
+		return l.concatAtRunTime(args, dims)
+	}
 	args = slices.DeleteFunc(args, func(x operand) bool { return x.Size() == 0 })
 	if len(args) == 1 {
 		return args[0]

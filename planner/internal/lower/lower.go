@@ -14,7 +14,6 @@ import (
 	"github.com/tadpole/tadpole/planner/internal/affine"
 	"github.com/tadpole/tadpole/planner/internal/layout"
 	"github.com/tadpole/tadpole/planner/internal/tir"
-	"github.com/tadpole/tadpole/tensor"
 )
 
 // lowering is the state of the pass. Its Builder's Node is the node being lowered.
@@ -36,15 +35,24 @@ type lowering struct {
 	joins  map[*tir.Value]*join
 	padded map[*tir.Value]operand
 
+	bucket bucket
+
 	programs  int // of bodies, so far
 	variables []*ir.Node
 	err       error
 }
 
-// Lower returns the program that computes the request, and the variables in the order of their slots.
-// The nodes are all that the request needs, each after its operands.
+// Lowered is the program that computes a request, and what a plan must say besides its steps.
+type Lowered struct {
+	*tir.Program
+	// Variables are in the order of their slots.
+	Variables []*ir.Node
+	Bucket    *plan.Bucket
+}
+
+// Lower lowers a request. The nodes are all that the request needs, each after its operands.
 func Lower(ctx context.Context, request *plan.Request, nodes []*ir.Node, shapes *ir.Shapes, layouts *layout.Layouts,
-) (*tir.Program, []*ir.Node, error) {
+) (*Lowered, error) {
 	l := &lowering{
 		Builder: tir.NewBuilder(len(nodes)), request: request, target: request.Target, shapes: shapes, ctx: ctx,
 		scope: newScope(request.Func, shapes.Top(), shapes, layouts), feedOf: make(map[*ir.Node]int, len(request.Inputs)),
@@ -56,11 +64,11 @@ func Lower(ctx context.Context, request *plan.Request, nodes []*ir.Node, shapes 
 		l.feedOf[input] = slot
 	}
 	if l.lowerNodes(request.Func, nodes); l.err != nil {
-		return nil, nil, l.err
+		return nil, l.err
 	}
 	l.lowerGoals()
 	l.Prune()
-	return &l.Program, l.variables, nil
+	return &Lowered{&l.Program, l.variables, l.finishBucket()}, nil
 }
 
 // lowerNodes lowers the nodes of the current scope, which f needs. It sets err if it fails.
@@ -94,6 +102,11 @@ func (l *lowering) lowerNode(n *ir.Node) operand {
 	args := make([]operand, len(n.Args))
 	for i, arg := range n.Args {
 		args[i] = l.operand(arg)
+	}
+	if l.request.Bucketed != nil {
+		if l.keepPaddingOut(n, args); l.err != nil {
+			return operand{}
+		}
 	}
 	l.checkOperands(n, args)
 	switch class := n.Op.Row().Class; {
@@ -160,7 +173,7 @@ func (l *lowering) zeros(dims []int) operand { return dense(l.Literal(l.Node.Typ
 
 func (l *lowering) lowerLeaf(n *ir.Node, dims []int) operand {
 	switch {
-	case n.Op == ir.Input:
+	case n.Op == ir.Input && !n.IsLength():
 		buffer := plan.Buffer{Home: plan.Feed, Slot: l.feedOf[n]}
 		if fed := l.request.Feeds[buffer.Slot]; !l.target.GPU && !fed.Dense() {
 			buffer.Layout = fed
@@ -174,7 +187,7 @@ func (l *lowering) lowerLeaf(n *ir.Node, dims []int) operand {
 	case n.Op == ir.Iota:
 		return dense(l.Iota(dims[0]), dims)
 	default:
-		return dense(l.Integer(tensor.Int64, l.shapes.Eval(n.Dims[0]), dims), dims)
+		return dense(l.dimValue(n.Dims[0], dims), dims)
 	}
 }
 

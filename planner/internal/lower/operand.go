@@ -77,6 +77,9 @@ func (l *lowering) lowerView(n *ir.Node, x operand, dims []int) operand {
 	case ir.Broadcast:
 		x = x.through(x.Broadcast(dims))
 	case ir.Slice:
+		if l.varies(n.Dims[0]) {
+			return l.result(l.sliceAtRunTime(x, n.Dims[0], dims[n.Axes[0]], n.Step), dims)
+		}
 		x = l.fromPart(x.through(x.Slice(n.Axes[0], l.shapes.Eval(n.Dims[0]), dims[n.Axes[0]], n.Step)))
 	case ir.Unfold:
 		m := x.Map

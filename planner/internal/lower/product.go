@@ -89,6 +89,9 @@ func (l *lowering) sumOfProducts(terms operand, dims []int) (operand, bool) {
 	if n.Op != ir.Sum || mul.Op != ir.Mul || l.given[mul] || ir.Halves.Has(n.Type) || !slices.Equal(terms.Dims, l.shapes.Of(mul)) {
 		return operand{}, false
 	}
+	if terms.value != l.operand(mul).value { // they have been masked
+		return operand{}, false
+	}
 	var factors [2]operand
 	for i, arg := range mul.Args {
 		x := l.operand(arg)
