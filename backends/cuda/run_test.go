@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -269,6 +270,26 @@ func TestAProfileTimesEveryStep(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAProfileCountsTheRunsOfNestedBodies(t *testing.T) {
+	t.Parallel()
+	type nodes = []*graph.Node
+	g := graph.New()
+	repeat := func(trips int, state nodes, body func(nodes) nodes) nodes {
+		final, _ := graph.Scan(state, nodes{g.Iota(trips)}, func(state, _ nodes) (next, y nodes) { return body(state), nil })
+		return final
+	}
+	x := g.Input("x", tensor.Int32, 2)
+	y := repeat(3, nodes{x}, func(state nodes) nodes {
+		return repeat(4, state, func(state nodes) nodes { return nodes{state[0].Add(x)} })
+	})[0]
+	program := compile(t, openRig(t, setup{}).runtime(t, g), outputs(y))
+	profiled, err := program.Profile(t.Context(), x.From(tensor.Of([]int32{1, 2})), y.Into(new(tensor.Tensor)))
+	check(t, err)
+	if runs := slices.Sorted(maps.Values(planRecord(profiled).Profile.Runs)); !slices.Equal(runs, []int{3, 12}) {
+		t.Errorf("the bodies ran %v times", runs)
 	}
 }
 

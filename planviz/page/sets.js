@@ -11,6 +11,8 @@ const cachedShare = 1.25;
 // A step that is quicker than this, or moves less, spends much of its time starting.
 const briefNanos = 20e3;
 const fewBytes = 4096;
+// A product with shorter sums than this does little arithmetic for each result.
+const fewTerms = 48;
 
 function gatherSets() {
   for (const step of steps) step.pace = data.peak && paceOf(step);
@@ -119,5 +121,7 @@ function causeOf(step) {
   if (hasCompany && times.length === 1) return "one worker took all its chunks";
   if (hasCompany && Math.min(...times) < cost / 2) return "its workers finish unevenly";
   if (sets.traits.transposes.steps.includes(step)) return `transposes as it ${traffic}`;
-  return pace.arithmetic > pace.bandwidth ? "mostly arithmetic, below its peak" : `mostly traffic, below its peak: ${traffic}`;
+  const terms = step.work === "matmul" && step.loops[0].inner && step.loops[0].tad.length;
+  if (terms && terms < fewTerms) return `each sum has only ${countText(terms, "term")}, so loading and storing dominate`;
+  return pace.arithmetic > pace.bandwidth ? "below the peak of arithmetic" : `below the peak of bandwidth: ${traffic}`;
 }
