@@ -35,8 +35,8 @@ func (im *importer) callOf(n *schema.Node, site ir.Site) *call {
 
 type failure struct{ err error }
 
-// build returns a node for each of the call's outputs.
-func (c *call) build() (results []*graph.Node, err error) {
+// attempt calls build, and returns the failure that ends it.
+func attempt(build func() []*graph.Node) (results []*graph.Node, err error) {
 	defer func() {
 		switch caught := recover().(type) {
 		case nil:
@@ -46,7 +46,15 @@ func (c *call) build() (results []*graph.Node, err error) {
 			panic(caught)
 		}
 	}()
-	results = ops[c.node.GetOpType()].build(c)
+	return build(), nil
+}
+
+// build returns a node for each of the call's outputs.
+func (c *call) build() ([]*graph.Node, error) { return attempt(c.results) }
+
+func (c *call) results() []*graph.Node {
+	results := ops[c.node.GetOpType()].build(c)
+	c.require(len(results) > 0, "it has no outputs")
 	for _, y := range results {
 		c.sound(y)
 	}
@@ -62,7 +70,7 @@ func (c *call) build() (results []*graph.Node, err error) {
 		known := slices.Contains(c.attributesRead, a.GetName()) || a.GetName() == "consumed_inputs"
 		c.require(known, "it takes no attribute %q in opset %d", a.GetName(), c.opset)
 	}
-	return results, nil
+	return results
 }
 
 func (c *call) check(err error) {
@@ -89,6 +97,13 @@ func (c *call) sound(x *graph.Node) *graph.Node {
 func (c *call) has(i int) bool { return i < len(c.node.Input) && c.node.Input[i] != "" }
 
 func (c *call) input(i int) *graph.Node {
+	x := c.anyInput(i)
+	c.require(c.containers[x] == nil, "input %d must be a tensor, not a sequence or an optional", i)
+	return x
+}
+
+// anyInput returns an input that may also stand for a sequence or an optional.
+func (c *call) anyInput(i int) *graph.Node {
 	c.require(c.has(i), "input %d is missing", i)
 	c.inputsRead = max(c.inputsRead, i+1)
 	x, err := c.value(c.node.Input[i])

@@ -89,7 +89,7 @@ func (f *folder) follow(n *ir.Node, count int) ([]ir.Dim, error) {
 		return wholeNumbers(n.Value), nil
 	case ir.DimValue:
 		return n.Dims, nil
-	case ir.Input, ir.Var, ir.Iota, ir.Host:
+	case ir.Input, ir.Var, ir.Iota, ir.Host, ir.Param, ir.Final, ir.Yield:
 		return nil, nil
 	}
 	args := make([][]ir.Dim, len(n.Args))
@@ -155,7 +155,7 @@ func (f *folder) evaluate(x *graph.Node) (*tensor.Tensor, error) {
 	}
 	for _, n := range ir.Needed(ir.Func{Outputs: []*ir.Node{graphir.Node(x)}}) {
 		shape, static := ir.StaticShape(n.Shape)
-		if !static || n.Op == ir.Input || n.Op == ir.Var || n.Op == ir.Host {
+		if !static || n.IsSource() || n.Op == ir.Host || n.Control != nil {
 			return nil, fmt.Errorf("%w: a shape depends on %s in a way that dims cannot express", ErrDynamic, n.Label())
 		}
 		work := min(array.Count(shape), maxEvaluated)

@@ -164,7 +164,8 @@ func (in *inliner) copyNodes(nodes []*schema.Node, f *frame) (copies []*schema.N
 // copyAttribute shares all but a graph, whose weights become Constant nodes so that they can be renamed.
 func (in *inliner) copyAttribute(name *string, a *schema.Attribute, f *frame) *schema.Attribute {
 	twin := &schema.Attribute{
-		Name: name, Type: a.Type, F: a.F, I: a.I, S: a.S, T: a.T, Floats: a.Floats, Ints: a.Ints, SparseTensor: a.SparseTensor,
+		Name: name, Type: a.Type, F: a.F, I: a.I, S: a.S, T: a.T, Floats: a.Floats, Ints: a.Ints,
+		Strings: a.Strings, SparseTensor: a.SparseTensor,
 	}
 	if a.G == nil {
 		return twin
@@ -172,10 +173,7 @@ func (in *inliner) copyAttribute(name *string, a *schema.Attribute, f *frame) *s
 	rename := func(v *schema.ValueInfo) *schema.ValueInfo {
 		return &schema.ValueInfo{Name: new(in.rename(v.GetName(), f)), Type: v.Type}
 	}
-	weights := mapped(a.G.Initializer, func(t *schema.Tensor) *schema.Node {
-		return constantNode(t.GetName(), &schema.Attribute{Name: new("value"), T: t})
-	})
-	nodes := in.copyNodes(slices.Concat(weights, sparseConstants(a.G), a.G.Node), f)
+	nodes := in.copyNodes(slices.Concat(weightConstants(a.G), sparseConstants(a.G), a.G.Node), f)
 	twin.G = &schema.Graph{Node: nodes, Input: mapped(a.G.Input, rename), Output: mapped(a.G.Output, rename)}
 	return twin
 }

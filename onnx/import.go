@@ -57,7 +57,7 @@ type importer struct {
 	*Model
 	g      *graph.Graph
 	values map[string]*graph.Node
-	folder folder
+	folder *folder
 	// measured holds the operands of Shape and Size.
 	measured []*ir.Node
 	// foldable holds the convolutions with constant weights that one node alone reads, by the name of their result.
@@ -67,6 +67,12 @@ type importer struct {
 	// quantities holds the bytes that dequantised values stand for.
 	quantities map[*ir.Node]quantity
 	hooks
+
+	// The importers of subgraphs share these: the containers that nodes stand for, and the counts that limits hold.
+	containers           map[*graph.Node]*container
+	subgraphNodes, items *int
+	// inBody says that the nodes are part of a loop, or of a branch that is chosen while running.
+	inBody bool
 }
 
 // hooks holds what a Runner adds to an import. Each may be nil.
@@ -86,9 +92,10 @@ func (m *Model) importInto(g *graph.Graph, o Options, h hooks) (*Nodes, error) {
 	if err := cmp.Or(m.checkOps(), m.fault); err != nil {
 		return nil, err
 	}
-	im := &importer{Model: m, g: g, values: map[string]*graph.Node{}, folder: folder{known: map[*ir.Node]folded{}}}
+	im := &importer{Model: m, g: g, values: map[string]*graph.Node{}, folder: &folder{known: map[*ir.Node]folded{}}}
 	im.foldable, im.packed, im.hooks = map[string]convolution{}, map[string]integerType{}, h
 	im.quantities = map[*ir.Node]quantity{}
+	im.containers, im.subgraphNodes, im.items = map[*graph.Node]*container{}, new(int), new(int)
 	if h.rootKey == nil {
 		im.rootKey = func() graph.Key { return cmp.Or(o.Key, g.Key(0)) }
 	}
@@ -318,6 +325,9 @@ func (im *importer) nameOutputs() ([]*graph.Node, error) {
 		y, err := im.value(v.Name)
 		if err != nil {
 			return nil, fmt.Errorf("output %q: %w", v.Name, err)
+		}
+		if im.containers[y] != nil {
+			return nil, unsupported("output %q is a sequence or an optional", v.Name)
 		}
 		if t, isPacked := im.packed[v.Name]; isPacked {
 			return nil, unsupported("output %q holds integers of %d bits", v.Name, t.bits)

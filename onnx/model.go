@@ -38,7 +38,8 @@ type Model struct {
 	weightNamed              map[string]*schema.Tensor
 	// tensors holds the elements of each weight and tensor attribute whose dtype is supported.
 	// For integers of less than a byte it holds a vector of their bytes.
-	tensors map[*schema.Tensor]*tensor.Tensor
+	tensors   map[*schema.Tensor]*tensor.Tensor
+	subgraphs map[*schema.Graph]*subgraph
 }
 
 var errNoModel = errors.New("onnx: the model is nil, or did not come from Load or Parse")
@@ -103,11 +104,12 @@ func parse(source io.ReaderAt, size int, path string) (*Model, error) {
 	m := &Model{
 		opset:       opset,
 		weightNamed: map[string]*schema.Tensor{},
+		subgraphs:   map[*schema.Graph]*subgraph{},
 		tensors:     map[*schema.Tensor]*tensor.Tensor{},
 	}
 	m.nodes, m.inlinedOpsets, m.fault = inline(append(sparseConstants(g), g.Node...), file.Functions)
 	m.link(g)
-	if err := m.readTensors(g, path); err != nil {
+	if err := m.readTensors(g, m.linkSubgraphs(m.nodes), path); err != nil {
 		return nil, err
 	}
 	if err := m.describe(g); err != nil {
@@ -154,9 +156,9 @@ func constantNode(name string, value *schema.Attribute) *schema.Node {
 	return &schema.Node{Name: &name, OpType: new("Constant"), Output: []string{name}, Attribute: []*schema.Attribute{value}}
 }
 
-func (m *Model) readTensors(g *schema.Graph, path string) (err error) {
+func (m *Model) readTensors(g *schema.Graph, nodes []*schema.Node, path string) (err error) {
 	stored := slices.Clone(g.Initializer)
-	for _, n := range m.nodes {
+	for _, n := range nodes {
 		for _, a := range n.Attribute {
 			stored = append(stored, a.T, a.SparseTensor.GetValues(), a.SparseTensor.GetIndices())
 		}

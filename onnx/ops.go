@@ -14,6 +14,8 @@ type op struct {
 	// constants lists the inputs whose elements it needs while importing, and described those of which
 	// it reads only the dtype or the shape.
 	constants, described []int
+	// steering lists the inputs that choose a branch or a number of trips.
+	steering []int
 }
 
 func (o op) needsValue(input int) bool   { return slices.Contains(o.constants, input) }
@@ -175,7 +177,7 @@ var ops = map[string]op{
 	"Slice":           simple(1, slice, 1, 2, 3, 4),
 	"Split":           {since: 1, build: split, constants: []int{1}},
 
-	"Identity":  simple(1, func(c *call) *graph.Node { return c.input(0) }),
+	"Identity":  simple(1, func(c *call) *graph.Node { return c.anyInput(0) }),
 	"Reshape":   simple(1, reshape, 1),
 	"Flatten":   simple(1, flatten),
 	"Squeeze":   simple(1, squeeze, 1),
@@ -191,6 +193,22 @@ var ops = map[string]op{
 	"Size":            simple(1, sizeOf).describing(0),
 	"Range":           simple(11, sequence, 0, 1, 2),
 	"EyeLike":         simple(9, eyeLike).describing(0),
+
+	"RNN":  {since: 1, build: rnn.build},
+	"GRU":  {since: 1, build: gru.build},
+	"LSTM": {since: 1, build: lstm.build},
+
+	"SequenceEmpty":      simple(11, sequenceEmpty),
+	"SequenceConstruct":  simple(11, sequenceConstruct),
+	"SequenceLength":     simple(11, sequenceLength).describing(0),
+	"SequenceAt":         simple(11, sequenceAt, 1),
+	"SequenceInsert":     simple(11, sequenceInsert, 2),
+	"SequenceErase":      simple(11, sequenceErase, 1),
+	"SplitToSequence":    simple(11, splitToSequence, 1),
+	"ConcatFromSequence": simple(11, concatFromSequence),
+	"Optional":           simple(15, optional),
+	"OptionalHasElement": simple(15, optionalHasElement).describing(0),
+	"OptionalGetElement": simple(15, optionalGetElement),
 
 	"RandomUniform":     simple(1, random(uniform)),
 	"RandomNormal":      simple(1, random(normal)),

@@ -67,7 +67,7 @@ func freeNames(g *schema.Graph) []string {
 	for _, name := range slices.Concat(mapped(g.Input, (*schema.ValueInfo).GetName), mapped(g.Initializer, (*schema.Tensor).GetName)) {
 		local[name] = true
 	}
-	for _, n := range g.Node {
+	for _, n := range slices.Concat(sparseConstants(g), g.Node) {
 		names = append(names, namesRead(n)...)
 		for _, name := range n.Output {
 			local[name] = true

@@ -27,12 +27,15 @@ var errNoRunner = errors.New("onnx: the runner is nil, or did not come from NewR
 //
 // One graph with named dims serves all feeds where it can. Where it cannot, the Runner imports the model again
 // for the feeds' shapes, with the inputs that are [Value.Constant] as constants, and keeps the latest eight graphs.
+// Small integers and bools that choose a branch or a number of trips are then constants too.
 // Axes to which the file gives one name, such as "None", may be fed different lengths.
 type Runner struct {
 	model   *Model
 	options scheduler.Options
 	// general is nil if the model needs its feeds to be imported.
 	general *build
+	// fixed holds the inputs that the other builds take as constants.
+	fixed map[string]bool
 
 	// mu is held for reading while a build is in use, so that none is closed under a run.
 	mu       sync.RWMutex
@@ -62,14 +65,14 @@ func NewRunner(m *Model, o *scheduler.Options) (*Runner, error) {
 	if !m.loaded() {
 		return nil, errNoModel
 	}
-	r := &Runner{model: m, options: *cmp.Or(o, &scheduler.Options{})}
+	r := &Runner{model: m, options: *cmp.Or(o, &scheduler.Options{}), fixed: m.steeringInputs()}
 	dependsOnFeeds := false
 	for _, v := range m.Inputs() {
 		if v.DType == 0 {
 			return nil, fmt.Errorf("onnx: %w", cmp.Or(m.checkOps(), unsupportedInput(v)))
 		}
 		dynamic := slices.ContainsFunc(v.Shape, func(a Axis) bool { return a.Name != "" })
-		dependsOnFeeds = dependsOnFeeds || dynamic || v.Constant || v.Shape == nil
+		dependsOnFeeds = dependsOnFeeds || dynamic || r.fixed[v.Name] || v.Shape == nil
 	}
 	var err error
 	r.general, err = r.newBuild(graph.New(), nil)
@@ -166,7 +169,7 @@ func (r *Runner) use(feeds, results map[string]*tensor.Tensor, act action) error
 	if err := r.model.checkFeeds(feeds, func(string) bool { return false }); err != nil {
 		return fmt.Errorf("onnx: %w", err)
 	}
-	key, general := r.model.keyOf(feeds), r.general
+	key, general := r.keyOf(feeds), r.general
 	if !r.model.namesAgree(feeds) {
 		r.unlinkOnce.Do(r.unlink)
 		general = r.unlinked
@@ -276,7 +279,7 @@ func (r *Runner) specialise(key [sha256.Size]byte, feeds map[string]*tensor.Tens
 	for _, v := range r.model.inputs {
 		switch t := feeds[v.Name]; {
 		case t == nil:
-		case v.Constant:
+		case r.fixed[v.Name]:
 			inputs[v.Name] = g.Const(t).Named(v.Name)
 		default:
 			inputs[v.Name] = g.Input(v.Name, t.DType(), t.Shape())
@@ -323,12 +326,12 @@ func (m *Model) checkFeeds(feeds map[string]*tensor.Tensor, isKept func(input st
 }
 
 // keyOf digests all that an import for the feeds depends on.
-func (m *Model) keyOf(feeds map[string]*tensor.Tensor) (key [sha256.Size]byte) {
+func (r *Runner) keyOf(feeds map[string]*tensor.Tensor) (key [sha256.Size]byte) {
 	digest := sha256.New()
-	for i, v := range m.inputs {
+	for i, v := range r.model.inputs {
 		if t := feeds[v.Name]; t != nil {
 			fmt.Fprint(digest, i, t.Shape())
-			if v.Constant {
+			if r.fixed[v.Name] {
 				dense := newArray(t.DType(), t.Shape())
 				array.Copy(&dense, ir.ArrayOf(t))
 				digest.Write(dense.Bytes())

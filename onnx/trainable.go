@@ -17,7 +17,7 @@ import (
 func (m *Model) Trainable() []string {
 	users, statistics := map[string][]string{}, map[string]bool{}
 	for _, n := range m.nodes {
-		for i, name := range n.Input {
+		for i, name := range namesRead(n) {
 			users[name] = append(users[name], n.GetOpType())
 			statistics[name] = statistics[name] || n.GetOpType() == "BatchNormalization" && i >= 3
 		}

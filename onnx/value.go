@@ -113,15 +113,7 @@ func placeName(value string, axis int) string { return fmt.Sprintf("%s_%d", valu
 // shapeDeciders returns the names of the values whose elements some op needs while it is imported.
 func (m *Model) shapeDeciders() map[string]bool {
 	decides := map[string]bool{}
-	for _, n := range slices.Backward(m.nodes) {
-		op := ops[n.GetOpType()]
-		passesOn := slices.ContainsFunc(n.Output, func(name string) bool { return decides[name] })
-		for i, name := range n.Input {
-			if name != "" && (op.needsValue(i) || passesOn && !op.ignoresValue(i)) {
-				decides[name] = true
-			}
-		}
-	}
+	m.noteDeciders(decides, false)
 	return decides
 }
 

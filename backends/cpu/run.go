@@ -38,6 +38,8 @@ type frame struct {
 	trace   *device.Trace
 	started time.Duration
 	tracing sync.Mutex
+	// counted holds up to when the time of each step in a body has been added, so that two workers' counts once.
+	counted map[*plan.Step]time.Duration
 }
 
 func (e *executable) Run(ctx context.Context, b *device.Bindings) error {
@@ -81,7 +83,8 @@ func (f *frame) prepare() {
 
 func (f *frame) end() {
 	clear(f.pointers) // the caller's memory is only lent
-	f.executable, f.region, f.ctx, f.deadline.Context, f.trace, f.top = nil, nil, nil, nil, nil, nil
+	f.executable, f.region, f.ctx, f.deadline.Context = nil, nil, nil, nil
+	f.top, f.trace, f.counted = nil, nil, nil
 }
 
 func address(buffer *plan.Buffer, arena unsafe.Pointer, b *device.Bindings) unsafe.Pointer {
@@ -204,7 +207,14 @@ func (f *frame) addSpan(span device.Span) {
 	defer top.tracing.Unlock()
 	if f == top {
 		top.trace.Spans = append(top.trace.Spans, span)
-	} else if span.Track == 0 { // the worker that drives the body takes part in each of its steps
-		top.trace.AddInner(f.executable.plan.Steps[span.Step], span.End-span.Start)
+		return
+	}
+	if top.counted == nil {
+		top.counted = map[*plan.Step]time.Duration{}
+	}
+	step := f.executable.plan.Steps[span.Step]
+	if from := max(span.Start, top.counted[step]); span.End > from {
+		top.trace.AddInner(step, span.End-from)
+		top.counted[step] = span.End
 	}
 }

@@ -520,9 +520,66 @@ def signals() -> None:
         case("MelWeightMatrix", Known(bands), Known(n), Known(rate), Known(20, np.float32), Known(high, np.float32))
 
 
+def recurrent() -> None:
+    functions = "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus".split()
+    for _ in range(ROUNDS):
+        op, gates, count = pick(("RNN", 1, 1), ("GRU", 3, 2), ("LSTM", 4, 3))
+        direction = pick("forward", "reverse", "bidirectional")
+        d, time, batch, width, hidden = 1 + (direction == "bidirectional"), pick(1, 2, 5), pick(1, 3, 9), 4, pick(3, 17)
+
+        def small(*shape: int) -> np.ndarray:
+            return draw(*shape, low=-0.5, high=0.5)
+
+        def maybe(x: Any) -> Any:
+            return x if pick(0, 1) else None
+
+        operands = [small(time, batch, width), Known(small(d, gates * hidden, width), np.float32)]
+        operands += [Known(small(d, gates * hidden, hidden), np.float32), maybe(small(d, 2 * gates * hidden))]
+        operands += [maybe(rng.integers(0, time + 1, batch).astype(np.int32)), maybe(small(d, batch, hidden))]
+        attributes = {"direction": direction, "hidden_size": hidden, "clip": maybe(0.4)}
+        if op == "LSTM":
+            operands += [maybe(small(d, batch, hidden)), maybe(small(d, 3 * hidden))]
+            attributes["input_forget"] = pick(0, 0, 1)
+        if op == "GRU":
+            attributes["linear_before_reset"] = pick(0, 1)
+        if pick(0, 1):
+            attributes["activations"] = [pick(*functions) for _ in range(d * count)]
+            attributes["activation_alpha"], attributes["activation_beta"] = [0.3] * (d * count), [0.6] * (d * count)
+        case(op, *operands, low=7, high=14, outputs=2 + (op == "LSTM"), **attributes)
+
+
+def control() -> None:
+    def body(text: str) -> Any:
+        return onnx.parser.parse_graph(text)
+
+    x, state = draw(4, 2, 3), draw(2, 3)
+    for taken, other in itertools.product((True, False), ("Neg(k)", "Concat<axis=0>(k, k)")):
+        k = "k = Constant<value=float[1,2] {1, -2}>()"
+        then, otherwise = (body(f"b () => (float[?,?] r) {{{k} r = {text}}}") for text in ("Abs(k)", other))
+        case("If", np.array([taken]), low=11, high=16, then_branch=then, else_branch=otherwise)
+    counted = body("""b (int64 i, bool c, float[?,?] s) => (bool d, float[?,?] t, float[2,3] y) {
+        d = Identity(c) f = Cast<to=1>(i) t = Add(s, f) y = Sin(t)}""")
+    stopping = body("""b (int64 i, bool c, float[?,?] s) => (bool d, float[?,?] t, float[2,3] y) {
+        k = Constant<value=float {40}>() a = Abs(s) t = Add(a, a) m = ReduceMax<keepdims=0>(t) d = Less(m, k) y = Neg(t)}""")
+    growing = body("""b (int64 i, bool c, float[?,?] s) => (bool d, float[?,?] t, float y) {
+        d = Identity(c) t = Concat<axis=0>(s, s) y = ReduceMax<keepdims=0>(t)}""")
+    for loop, limit, cond in itertools.product((counted, stopping, growing), (0, 1, 3), (True, False)):
+        case("Loop", np.array(limit), np.array(cond), state, low=11, high=16, outputs=2, body=loop)
+        case("Loop", Known(limit), Known(cond, bool), state, low=16, high=16, outputs=2, body=loop)
+    case("Loop", None, np.array(True), state, low=11, high=16, outputs=2, body=stopping)
+    step = body("b (float[?,?] s, float[?,?] x) => (float[?,?] t, float[?,?] y) {t = Add(s, x) y = Mul(t, x)}")
+    for axis, backwards, out_axis, out_backwards in itertools.product((0, -1), (0, 1), (0, 1, -1), (0, 1)):
+        case(
+            "Scan", state, np.moveaxis(x, 0, axis), low=11, high=16, outputs=2, body=step, num_scan_inputs=1,
+            scan_input_axes=[axis], scan_input_directions=[backwards],
+            scan_output_axes=[out_axis], scan_output_directions=[out_backwards],
+        )
+    case("Scan", None, draw(5, 2, 3), draw(5, 4, 2, 3), high=8, outputs=2, body=step, num_scan_inputs=1, directions=[1])
+
+
 GROUPS = (
     elementwise, layers, reductions, indexing, shapes, activations, normalisations, sampling, windows, resizing,
-    quantised, attention, algebra, signals,
+    quantised, attention, algebra, signals, recurrent, control,
 )
 
 if __name__ == "__main__":

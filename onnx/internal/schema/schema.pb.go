@@ -35,7 +35,9 @@ const (
 	Attribute_GRAPH         Attribute_Kind = 5
 	Attribute_FLOATS        Attribute_Kind = 6
 	Attribute_INTS          Attribute_Kind = 7
+	Attribute_STRINGS       Attribute_Kind = 8
 	Attribute_SPARSE_TENSOR Attribute_Kind = 11
+	Attribute_TYPE_PROTO    Attribute_Kind = 13
 )
 
 // Enum value maps for Attribute_Kind.
@@ -49,7 +51,9 @@ var (
 		5:  "GRAPH",
 		6:  "FLOATS",
 		7:  "INTS",
+		8:  "STRINGS",
 		11: "SPARSE_TENSOR",
+		13: "TYPE_PROTO",
 	}
 	Attribute_Kind_value = map[string]int32{
 		"UNDEFINED":     0,
@@ -60,7 +64,9 @@ var (
 		"GRAPH":         5,
 		"FLOATS":        6,
 		"INTS":          7,
+		"STRINGS":       8,
 		"SPARSE_TENSOR": 11,
+		"TYPE_PROTO":    13,
 	}
 )
 
@@ -491,16 +497,17 @@ func (x *Node) GetOverload() string {
 }
 
 type Attribute struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Name   *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
-	F      *float32               `protobuf:"fixed32,2,opt,name=f" json:"f,omitempty"`
-	I      *int64                 `protobuf:"varint,3,opt,name=i" json:"i,omitempty"`
-	S      []byte                 `protobuf:"bytes,4,opt,name=s" json:"s,omitempty"`
-	T      *Tensor                `protobuf:"bytes,5,opt,name=t" json:"t,omitempty"`
-	G      *Graph                 `protobuf:"bytes,6,opt,name=g" json:"g,omitempty"`
-	Floats []float32              `protobuf:"fixed32,7,rep,name=floats" json:"floats,omitempty"`
-	Ints   []int64                `protobuf:"varint,8,rep,name=ints" json:"ints,omitempty"`
-	Type   *Attribute_Kind        `protobuf:"varint,20,opt,name=type,enum=tadpole.onnx.Attribute_Kind" json:"type,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	F       *float32               `protobuf:"fixed32,2,opt,name=f" json:"f,omitempty"`
+	I       *int64                 `protobuf:"varint,3,opt,name=i" json:"i,omitempty"`
+	S       []byte                 `protobuf:"bytes,4,opt,name=s" json:"s,omitempty"`
+	T       *Tensor                `protobuf:"bytes,5,opt,name=t" json:"t,omitempty"`
+	G       *Graph                 `protobuf:"bytes,6,opt,name=g" json:"g,omitempty"`
+	Floats  []float32              `protobuf:"fixed32,7,rep,name=floats" json:"floats,omitempty"`
+	Ints    []int64                `protobuf:"varint,8,rep,name=ints" json:"ints,omitempty"`
+	Strings [][]byte               `protobuf:"bytes,9,rep,name=strings" json:"strings,omitempty"`
+	Type    *Attribute_Kind        `protobuf:"varint,20,opt,name=type,enum=tadpole.onnx.Attribute_Kind" json:"type,omitempty"`
 	// Within a function, the attribute of the call that this one stands for.
 	RefAttrName   *string       `protobuf:"bytes,21,opt,name=ref_attr_name,json=refAttrName" json:"ref_attr_name,omitempty"`
 	SparseTensor  *SparseTensor `protobuf:"bytes,22,opt,name=sparse_tensor,json=sparseTensor" json:"sparse_tensor,omitempty"`
@@ -590,6 +597,13 @@ func (x *Attribute) GetFloats() []float32 {
 func (x *Attribute) GetInts() []int64 {
 	if x != nil {
 		return x.Ints
+	}
+	return nil
+}
+
+func (x *Attribute) GetStrings() [][]byte {
+	if x != nil {
+		return x.Strings
 	}
 	return nil
 }
@@ -1133,7 +1147,7 @@ const file_onnx_internal_schema_schema_proto_rawDesc = "" +
 	"\aop_type\x18\x04 \x01(\tR\x06opType\x125\n" +
 	"\tattribute\x18\x05 \x03(\v2\x17.tadpole.onnx.AttributeR\tattribute\x12\x16\n" +
 	"\x06domain\x18\a \x01(\tR\x06domain\x12\x1a\n" +
-	"\boverload\x18\b \x01(\tR\boverload\"\xca\x03\n" +
+	"\boverload\x18\b \x01(\tR\boverload\"\x82\x04\n" +
 	"\tAttribute\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
 	"\x01f\x18\x02 \x01(\x02R\x01f\x12\f\n" +
@@ -1142,10 +1156,11 @@ const file_onnx_internal_schema_schema_proto_rawDesc = "" +
 	"\x01t\x18\x05 \x01(\v2\x14.tadpole.onnx.TensorR\x01t\x12!\n" +
 	"\x01g\x18\x06 \x01(\v2\x13.tadpole.onnx.GraphR\x01g\x12\x16\n" +
 	"\x06floats\x18\a \x03(\x02R\x06floats\x12\x12\n" +
-	"\x04ints\x18\b \x03(\x03R\x04ints\x120\n" +
+	"\x04ints\x18\b \x03(\x03R\x04ints\x12\x18\n" +
+	"\astrings\x18\t \x03(\fR\astrings\x120\n" +
 	"\x04type\x18\x14 \x01(\x0e2\x1c.tadpole.onnx.Attribute.KindR\x04type\x12\"\n" +
 	"\rref_attr_name\x18\x15 \x01(\tR\vrefAttrName\x12?\n" +
-	"\rsparse_tensor\x18\x16 \x01(\v2\x1a.tadpole.onnx.SparseTensorR\fsparseTensor\"u\n" +
+	"\rsparse_tensor\x18\x16 \x01(\v2\x1a.tadpole.onnx.SparseTensorR\fsparseTensor\"\x92\x01\n" +
 	"\x04Kind\x12\r\n" +
 	"\tUNDEFINED\x10\x00\x12\t\n" +
 	"\x05FLOAT\x10\x01\x12\a\n" +
@@ -1157,8 +1172,11 @@ const file_onnx_internal_schema_schema_proto_rawDesc = "" +
 	"\x05GRAPH\x10\x05\x12\n" +
 	"\n" +
 	"\x06FLOATS\x10\x06\x12\b\n" +
-	"\x04INTS\x10\a\x12\x11\n" +
-	"\rSPARSE_TENSOR\x10\v\"G\n" +
+	"\x04INTS\x10\a\x12\v\n" +
+	"\aSTRINGS\x10\b\x12\x11\n" +
+	"\rSPARSE_TENSOR\x10\v\x12\x0e\n" +
+	"\n" +
+	"TYPE_PROTO\x10\r\"G\n" +
 	"\tValueInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04type\x18\x02 \x01(\v2\x12.tadpole.onnx.TypeR\x04type\"A\n" +
