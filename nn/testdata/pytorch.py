@@ -111,10 +111,26 @@ class Rotary(nn.Module):
         return self.out_proj(y.transpose(1, 2).flatten(2))
 
 
+class LSTM(nn.LSTM):
+    """All of the layer's results as one vector, from states that are cut from x."""
+
+    def forward(self, x):
+        y, state = super().forward(x, (x[..., :2], x[..., 1:]))
+        return torch.cat([value.flatten() for value in (y, *state)])
+
+
+class GRU(nn.GRU):
+    def forward(self, x):
+        return torch.cat([value.flatten() for value in super().forward(x)])
+
+
 for name, layer, *operands in [
     ("attention", Attention(6, 2, batch_first=True), torch.randn(2, 4, 6)),
     ("cross", Attention(6, 3, batch_first=True), torch.randn(2, 5, 6), torch.randn(2, 3, 6)),
     ("rotary", Rotary(), torch.randn(2, 5, 16)),
+    ("lstm", LSTM(3, 2, 2, bidirectional=True), torch.randn(4, 2, 3)),
+    ("gru", GRU(3, 4, batch_first=True), torch.randn(2, 5, 3)),
+    ("gru2", GRU(3, 2, 2, bias=False, bidirectional=True), torch.randn(3, 2, 3)),
 ]:
     for key, value in layer.state_dict().items():
         state[f"{name}.{key}"] = value.copy_(torch.randn_like(value) / 5)
