@@ -34,7 +34,9 @@ func (x operand) through(m affine.Map) operand {
 // operand returns a node that has been lowered.
 func (l *lowering) operand(n *ir.Node) operand {
 	x := l.operands[n]
-	x.value = l.insidePadding(x.value)
+	if v := l.insidePadding(x.value); v != x.value {
+		x.value, x.open = v, false // a view has no parts to take an epilogue
+	}
 	return x
 }
 
