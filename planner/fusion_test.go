@@ -258,3 +258,19 @@ func TestAProductWithTooManyTermsIsRefused(t *testing.T) {
 		t.Errorf("got %v, want a shape error", err)
 	}
 }
+
+func TestPaddingThatOverflowsIsRefused(t *testing.T) {
+	far := 1 << (8 + 10*(^uint(0)>>63)) // so that the result's size fits an int, and the padded operand's does not
+	for _, dilation := range []int{far - 1, far, far + 1} {
+		s := newSketch()
+		o := &graph.ConvOptions{Dilations: []int{dilation, dilation, dilation}, Pads: []int{dilation, dilation, dilation}}
+		y := s.floats(1, 1024, 4, 4, 4).ConvTranspose(s.floats(1024, 1, 3, 3, 3), o)
+		if y.Err() != nil {
+			t.Fatal(y.Err())
+		}
+		s.request.Func.Outputs = []*ir.Node{graphir.Node(y)}
+		if _, err := planner.Make(t.Context(), &s.request); !errors.Is(err, graph.ErrShape) {
+			t.Errorf("dilation %d: got %v, want a shape error", dilation, err)
+		}
+	}
+}

@@ -172,6 +172,24 @@ var defects = []struct {
 		order := v.TakeAlong(p.ints(1, 0, 0, 1).Reshape(2, 2), 1).Reshape(4)
 		p.Assign(v, p.Graph.Iota(order.Dim(0)).Shuffle(order).Reshape(2, 2))
 	}, nil},
+	{"an update reads a value as it was before a scatter into it", func(p probe) {
+		v, h := p.Variable(distinct(4, 4)), p.dense(4, 3).MatMul(p.dense(3, 4))
+		p.Assign(v, v.Add(h))
+		p.Fetch(h.ScatterAdd(p.ints(1, 2), p.dense(2, 4), 0))
+	}, nil},
+	{"a product in panels is read after it has moved into its padding", func(p probe) {
+		y := p.dense(1, 3, 4, 4).Conv(p.dense(100, 3, 1, 1), nil)
+		p.Fetch(y.StopGradient().Conv(p.dense(2, 100, 3, 3), &graph.ConvOptions{Pads: []int{1, 1}}))
+		p.Fetch(y.Neg())
+	}, nil},
+	{"a stride far beyond the image takes no memory", func(p probe) {
+		const far = 1 << 20
+		for _, dilations := range [][]int{nil, {2, 1, 2}} {
+			x := p.dense(1, 4, 5, 4, 3)
+			y := x.Conv(p.dense(4, 4, 3, 2, 1), &graph.ConvOptions{Strides: []int{far, far, far}, Dilations: dilations})
+			p.Fetch(graph.Grad(y.Mul(p.dense(1, 4, 1, 1, 1)).Sum(), x)[0])
+		}
+	}, nil},
 }
 
 func runDefects(t *testing.T, device *backends.Device) {

@@ -7,6 +7,7 @@ package lower
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/ir"
@@ -82,7 +83,11 @@ func (l *lowering) lowerNodes(f ir.Func, nodes []*ir.Node) {
 			return
 		}
 		l.Node = n
+		first := len(l.Values)
 		x := l.lowerNode(n)
+		if l.err == nil && slices.ContainsFunc(l.Values[first:], overflows) {
+			l.err = l.shapes.Errorf(n, ir.ErrShape, "the size of a temporary overflows")
+		}
 		if l.err != nil {
 			return
 		}
@@ -92,6 +97,9 @@ func (l *lowering) lowerNodes(f ir.Func, nodes []*ir.Node) {
 		}
 	}
 }
+
+// overflows reports whether v is too large to address. Every node fits, but padding and tiles are larger than their node.
+func overflows(v *tir.Value) bool { return !array.Fits(v.Dims, v.Type.Size()) }
 
 func (l *lowering) lowerNode(n *ir.Node) operand {
 	dims := l.shapes.Of(n)

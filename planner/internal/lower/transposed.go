@@ -43,7 +43,8 @@ func (l *lowering) inPhases(x operand, along, taps, dims []int, sum func(operand
 	strides := slices.Clone(l.Node.Window.Strides)
 	for i, axis := range along {
 		dilation := l.Node.Window.Dilations[i]
-		if dilation > 1 && strides[i] > 1 { // the phases' taps follow no simple pattern
+		strides[i] = min(strides[i], dims[axis]) // a longer one only adds phases beyond the result
+		if dilation > 1 && strides[i] > 1 {      // the phases' taps follow no simple pattern
 			x, strides[i] = l.spread(x, axis, strides[i]), 1
 		}
 		windows := ceilDiv(dims[axis], strides[i])
