@@ -124,8 +124,8 @@ func (e *stepEmitter) reduction(k *loop.Kernel) []part {
 		t.merge(c.threadGroup)
 		t.end()
 	}
-	if c.size > 1 && slices.ContainsFunc(after, (*loop.Value).IsEffect) && len(t.reduces) == 0 {
-		n.line("__syncthreads();") // an Outer store may overwrite what the group's other threads have yet to load
+	if c.size > 1 && split.count == 1 && mayStoreOverLoad(k, after) {
+		n.line("__syncthreads();") // the leader must not overwrite what the group's other threads have yet to load
 	}
 	n.asLeader(threadIndex, func() {
 		if split.count > 1 {
@@ -135,6 +135,16 @@ func (e *stepEmitter) reduction(k *loop.Kernel) []part {
 		}
 	})
 	return append([]part{n.part(c.strategy, grid, c.block)}, e.merged(k, split)...)
+}
+
+// mayStoreOverLoad reports whether a store among values has the address of one of k's loads.
+// Only then can the planner have given their buffers the same memory.
+func mayStoreOverLoad(k *loop.Kernel, values []*loop.Value) bool {
+	return slices.ContainsFunc(values, func(store *loop.Value) bool {
+		return store.Form == loop.Store && slices.ContainsFunc(k.Values, func(load *loop.Value) bool {
+			return load.Form == loop.Load && load.At.Equal(store.At)
+		})
+	})
 }
 
 // leadingAccess returns the access whose layout matters most, if there is any.
