@@ -104,6 +104,16 @@ var large = []struct {
 		}
 		return nodes(total)
 	}},
+	{"chain of padded images, each read again", func(s *sketch, size int) []*graph.Node {
+		images := nodes(s.floats(1, 4, 5, 5).Conv(s.floats(4, 4, 1, 1), nil))
+		for i := range size / 8 {
+			images = append(images, images[i].Pad(2, 1, 0, s.Int(0)))
+		}
+		for i, image := range images {
+			images[i] = image.Max()
+		}
+		return images
+	}},
 	{"wide Concat", func(s *sketch, size int) []*graph.Node {
 		x, parts := s.floats(64), make([]*graph.Node, size/2)
 		for i := range parts {

@@ -107,10 +107,15 @@ func paddedImage(parts []part, order layout.Order, size int) (image *part) {
 
 // insidePadding returns v, as a view of the padded image that holds it if there is one.
 func (l *lowering) insidePadding(v *tir.Value) *tir.Value {
-	if home, ok := l.padded[v]; ok {
-		return l.View(l.insidePadding(home.value), home.Map)
+	home, ok := l.padded[v]
+	if !ok {
+		return v
 	}
-	return v
+	view := l.View(l.insidePadding(home.value), home.Map)
+	if view.Kind == tir.View && view.Args[0].Kind == tir.Concat { // so that a chain of pads is walked only once
+		l.padded[v] = operand{value: view.Args[0], Map: view.Maps[0]}
+	}
+	return view
 }
 
 // zeroPadded lengthens an axis at its start and at its end.
