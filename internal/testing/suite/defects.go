@@ -182,6 +182,10 @@ var defects = []struct {
 		p.Fetch(y.StopGradient().Conv(p.dense(2, 100, 3, 3), &graph.ConvOptions{Pads: []int{1, 1}}))
 		p.Fetch(y.Neg())
 	}, nil},
+	{"a sum is added in place to what every thread of its TAD loads", func(p probe) {
+		x := p.dense(40).CumSum(0)
+		p.Fetch(x.Add(p.dense(40, 64).Sum(1)).CumSum(0))
+	}, nil},
 	{"a stride far beyond the image takes no memory", func(p probe) {
 		const far = 1 << 20
 		for _, dilations := range [][]int{nil, {2, 1, 2}} {
