@@ -17,7 +17,7 @@ func TestEveryPublicPackageHasAnExampleThatRuns(t *testing.T) {
 		if slices.Contains(strings.Split(folder, "/"), "internal") {
 			continue
 		}
-		paths, err := filepath.Glob(filepath.Join("..", "..", folder, "*_test.go"))
+		paths, err := filepath.Glob(filepath.Join("..", "..", "..", folder, "*_test.go"))
 		if err != nil {
 			t.Fatal(err)
 		}
