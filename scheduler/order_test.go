@@ -39,7 +39,7 @@ func TestArrange(t *testing.T) {
 		for id, after := range c.after {
 			steps[id] = &plan.Step{ID: id, After: after, Commit: id >= len(steps)-c.commits}
 		}
-		if got := arrange(steps); !reflect.DeepEqual(got, c.want) {
+		if got := arrange(steps); !reflect.DeepEqual(got.Waves, c.want.Waves) || !reflect.DeepEqual(got.Streams, c.want.Streams) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

@@ -33,10 +33,11 @@ const (
 	// ScatterAdd (indices, updates, data) adds the updates [Rows, Count, Width] into the data, which is no
 	// half, with the same result on every run. It skips an index outside [0, Len).
 	ScatterAdd
-	// Scatter, ScatterMax and ScatterMin are like ScatterAdd, but keep the last, the greatest or the least.
-	// Only Scatter's data may be a half.
+	// Scatter is like ScatterAdd, but keeps the last update, and its data may be a half.
 	Scatter
+	// ScatterMax is like ScatterAdd, but keeps the greatest.
 	ScatterMax
+	// ScatterMin keeps the least.
 	ScatterMin
 	// Permute (order, data) moves slice order[i] to place i, in place. It is not planned for a GPU.
 	Permute

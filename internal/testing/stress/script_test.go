@@ -2,6 +2,7 @@ package stress
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"reflect"
 	"strings"
@@ -34,6 +35,7 @@ type function struct {
 var functions = func() []function {
 	all := []function{
 		{"Concat", reflect.ValueOf(graph.Concat)},
+		{"Attention", reflect.ValueOf(graph.Attention)},
 		{"Grad", reflect.ValueOf(graph.Grad)},
 		{"Assign", reflect.ValueOf(graph.Assign)},
 	}
@@ -127,7 +129,18 @@ func (s *script) keep(result any) {
 func (s *script) argument(parameter reflect.Type) any {
 	switch reflect.Zero(parameter).Interface().(type) {
 	case nil:
+		if parameter == reflect.TypeFor[io.Writer]() {
+			return oneOf(s, io.Discard, nil)
+		}
 		return s.length()
+	case bool:
+		return oneOf(s, false, true)
+	case []int:
+		list := make([]int, oneOf(s, 0, 1, 1, 2, 4))
+		for i := range list {
+			list[i] = s.integer()
+		}
+		return list
 	case *graph.Graph:
 		if s.rarely() {
 			return oneOf(s, nil, new(graph.Graph))
@@ -163,8 +176,29 @@ func (s *script) argument(parameter reflect.Type) any {
 		other := s.node()
 		return oneOf(s, nil, func(_, dy *graph.Node) []*graph.Node { return []*graph.Node{oneOf(s, dy, other)} })
 	}
-	s.t.Fatalf("the script cannot make a %v", parameter)
-	return nil
+	switch parameter.Kind() {
+	case reflect.Int, reflect.Uint8: // one of a list of modes
+		return reflect.ValueOf(s.choose(5)).Convert(parameter).Interface()
+	case reflect.Pointer:
+		return s.options(parameter)
+	default:
+		s.t.Fatalf("the script cannot make a %v", parameter)
+		return nil
+	}
+}
+
+// options returns nil, or a pointer to a struct with some of its fields set.
+func (s *script) options(pointer reflect.Type) any {
+	if s.choose(3) == 0 {
+		return nil
+	}
+	o := reflect.New(pointer.Elem())
+	for _, field := range o.Elem().Fields() {
+		if s.choose(3) == 2 {
+			field.Set(reflect.ValueOf(s.argument(field.Type())))
+		}
+	}
+	return o.Interface()
 }
 
 func (s *script) node() *graph.Node {
