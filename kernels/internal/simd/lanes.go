@@ -53,6 +53,14 @@ func (b *Builder) moveLanes(v Vec, move func(Vec) Vec) Vec {
 	return move(v)
 }
 
+// LookupLanes returns the length of the longest table of Float32 that Lookup reads in one instruction, or 0.
+func (i ISA) LookupLanes() int {
+	if i.target.Registers().VectorBytes == chunkBytes { // NEON has no Permute
+		return 0
+	}
+	return i.Lanes()
+}
+
 // Lookup returns the 32- or 64-bit t whose bits are table[index]. The index is any integer, taken
 // modulo the table's length, which is a power of two.
 func (b *Builder) Lookup(t tensor.DType, table []uint64, index Vec) Vec {

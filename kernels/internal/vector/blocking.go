@@ -268,6 +268,9 @@ func (b *blocking) across(k *loop.Kernel, isa simd.ISA) (fixed []int) {
 		return nil
 	}
 	b.shortRows(k, isa)
+	if k.Kind == loop.MatMul && last > first && k.Axes[last].Len <= mostFields {
+		b.unrolled, b.steps = last, k.Axes[last].Len
+	}
 
 	const rowsAtOnce = 8 // as many streams as prefetchers follow well
 	inside := k.Points(loop.Inner) / k.Axes[first].Len

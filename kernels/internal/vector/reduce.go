@@ -67,6 +67,7 @@ func (n *nest) reduce(reduces []*loop.Value, level loop.Level, effects []*loop.V
 	if level == loop.Inner && n.resumes {
 		n.moveState(reductions, n.restore, !n.suspends)
 	}
+	n.hoistShifts()
 	axes := n.axesAt(level)
 	n.loops(axes, slices.Concat(reduces, effects), func() {
 		begin()

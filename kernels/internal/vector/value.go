@@ -57,6 +57,9 @@ func (n *nest) prepare(v *loop.Value, i int, p point) {
 }
 
 func (n *nest) apply(v *loop.Value, p point) simd.Vec {
+	if x, ok := n.lookUpField(v, p); ok {
+		return x
+	}
 	if simd.Supports(v.Op, v.Type, v.Args[len(v.Args)-1].Type) {
 		return n.Apply(v.Op, v.Type, n.operands(v, p)...)
 	}

@@ -75,6 +75,12 @@ func innerGuide(k *loop.Kernel) *loop.Value {
 	if store := largest(k, func(v *loop.Value) bool { return v.Form == loop.Store && v.Level == loop.Inner }); store != nil {
 		return store
 	}
+	// A byte of 4-bit weights serves two steps. To follow those bytes would put that axis outermost, and read them twice.
+	first, end := k.AxesAt(loop.Inner)
+	depth := loop.AxisSet(1)<<end - 1<<first
+	if whole := largest(k, func(v *loop.Value) bool { return v.Form == loop.Load && v.Varies&depth == depth }); k.Kind == loop.MatMul && whole != nil {
+		return whole
+	}
 	return largest(k, func(v *loop.Value) bool { return v.Form == loop.Load })
 }
 
