@@ -36,6 +36,10 @@ func TestNarrowWeightsStayNarrow(t *testing.T) {
 			fields := s.stored(tensor.Uint8, n, n/2, 1).ShiftRight(s.Const(tensor.Of([]uint8{0, 4}))).And(s.Int(15))
 			return fields.Reshape(n, n/32, 32).Cast(tensor.Float32).Mul(s.stored(tensor.Float32, n, n/32, 1)).Reshape(n, n).Transpose()
 		}, n*n/2 + 4*n*n/32},
+		"nibbles across columns": {func(s *sketch) *graph.Node { // which become bytes
+			fields := s.stored(tensor.Uint8, n, n/2, 1).ShiftRight(s.Const(tensor.Of([]uint8{0, 4}))).And(s.Int(15))
+			return fields.Reshape(n/32, 32, n).Cast(tensor.Float32).Mul(s.stored(tensor.Float32, n/32, 1, n)).Reshape(n, n)
+		}, n*n + 4*n*n/32},
 	} {
 		for _, rows := range []int{1, 4, 100} {
 			s := newSketch()

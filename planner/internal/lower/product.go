@@ -76,8 +76,8 @@ func (l *lowering) paysToPack(p product) bool {
 	case l.facts.Of(p.a.value).Constant:
 		return false
 	case l.widens(p.b.value):
-		aligned, ok := l.alignedWithPrologue(p)
-		return ok && len(aligned.b.Dims) > len(p.b.Dims)
+		aligned, pr := l.narrowWeights(p)
+		return pr != nil && len(aligned.b.Dims) > len(p.b.Dims)
 	}
 	once := weights.Constant && p.b.value.Bytes() <= weights.SourceBytes || l.beforeLoop(p.b.value)
 	return once && p.rows() >= fewRows
@@ -139,13 +139,10 @@ func (l *lowering) contractPanels(p product) *tir.Value {
 	if l.multipliesBytes(p) {
 		return l.contractBytes(p)
 	}
-	narrow := false
-	if l.widens(p.b.value) {
-		p, narrow = l.alignedWithPrologue(p)
-	}
+	p, pr := l.narrowWeights(p)
 	last := p.rank - 1
-	if order := slices.Concat(axes(0, last), axes(p.rank, len(p.b.Dims)), []int{last}); narrow {
-		p.b = l.copyUnderPrologue(p.b, order)
+	if order := slices.Concat(axes(0, last), axes(p.rank, len(p.b.Dims)), []int{last}); pr != nil {
+		p.b = l.copySources(p.b, pr, order)
 	} else {
 		p.b = l.copyIn(p.b, order, whyPacked)
 	}

@@ -99,17 +99,25 @@ func (b *builder) widened(dims ...int) node {
 	return w.Mul(b.weights(b.tame(tensor.Float32, dims[0])).Along(w, 0))
 }
 
-// inBlocks returns Float32 weights [columns, depth] that are stored in fields of a byte, with a scale for each block.
-func (b *builder) inBlocks(columns, blocks, block int) node {
-	g, bits := b.Graph, pick(b.dice, 4, 4, 2, 8)
-	shifts := make([]uint8, 8/bits)
+// fields returns a Uint8 matrix whose rows are stored in so many bits for each element.
+func (b *builder) fields(bits, rows, length int) node {
+	g, shifts := b.Graph, make([]uint8, 8/bits)
 	for i := range shifts {
 		shifts[i] = uint8(i * bits)
 	}
-	fields := b.weights(b.bytes(tensor.Uint8, columns, blocks, block*bits/8, 1)).ShiftRight(g.Const(tensor.Of(shifts))).And(g.Int(1<<bits - 1))
-	zero := g.Int(1 << (bits - 1))
+	stored := b.weights(b.bytes(tensor.Uint8, rows, (length*bits+7)/8, 1))
+	return stored.ShiftRight(g.Const(tensor.Of(shifts))).And(g.Int(1<<bits-1)).Reshape(rows, -1).Slice(1, 0, length)
+}
+
+// inBlocks returns Float32 weights [columns, depth] that are stored in fields of a byte, with a scale for each block.
+func (b *builder) inBlocks(columns, blocks, block int) node {
+	bits := pick(b.dice, 4, 4, 2, 8)
+	fields, zero := b.fields(bits, columns, blocks*block), b.Graph.Int(1<<(bits-1))
+	if b.oneIn(4) {
+		fields = b.fields(bits, blocks*block, columns).Transpose()
+	}
 	if b.oneIn(2) {
-		zero = b.weights(b.bytes(tensor.Uint8, columns, blocks, 1)).Cast(tensor.Float32)
+		zero = b.fields(bits, columns, blocks).Cast(tensor.Float32).Unsqueeze(2)
 	}
 	w := fields.Reshape(columns, blocks, block).Cast(tensor.Float32).Sub(zero)
 	return w.Mul(b.weights(b.tame(tensor.Float32, columns, blocks, 1))).Reshape(columns, blocks*block)
