@@ -155,10 +155,14 @@ func (s *staging) stage(ctx context.Context, f *frame, e *engine) bool {
 func (p *Program) runPadded(ctx context.Context, f *frame) (ran bool, err error) {
 	s := f.staging
 	inner := &s.inner
+	allocated := 0
 	for _, arg := range f.destinations() {
 		dtype := arg.Node.Type
 		dims, _ := s.shape(arg.Node.Shape, &s.actual, dtype.Size()) // which are within the plan's
-		ir.ArrayOf(arg.Tensor).Prepare(ctx, uint8(dtype), dtype.Size(), dims)
+		allocated += ir.ArrayOf(arg.Tensor).Prepare(ctx, uint8(dtype), dtype.Size(), dims)
+	}
+	if allocated > 0 {
+		resultPacer.note(int64(allocated))
 	}
 	if err := f.checkOverlap(); err != nil {
 		return true, err
