@@ -7,11 +7,13 @@ func (k *Kernel) Rewrite(axes []Axis, edit func(*Value)) *Kernel {
 	out := *k
 	out.Axes, out.Values = axes, make([]*Value, 0, len(k.Values))
 	copies := make([]Value, len(k.Values))
+	args := make([]*Value, 0, 2*len(k.Values))
 	for i, v := range k.Values {
-		copies[i] = *v
-		copies[i].Args = slices.Clone(v.Args)
-		for j, arg := range v.Args {
-			copies[i].Args[j] = &copies[arg.ID]
+		if copies[i] = *v; v.Args != nil {
+			for _, arg := range v.Args {
+				args = append(args, &copies[arg.ID])
+			}
+			copies[i].Args = slices.Clip(args[len(args)-len(v.Args):])
 		}
 		edit(&copies[i])
 		out.Add(&copies[i])

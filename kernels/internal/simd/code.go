@@ -68,6 +68,9 @@ func (c *Code) Call(args unsafe.Pointer) uint64 {
 // Listing returns the function in the syntax of GNU as, with its loops labelled and indented.
 func (c *Code) Listing() string { return c.assembly.Listing() }
 
+// DropListing frees the instructions, which take ten times the code's memory. Listing is empty afterwards.
+func (c *Code) DropListing() { c.assembly = &machine.Assembly{FrameBytes: c.assembly.FrameBytes} }
+
 // Free returns the function's pages now, which otherwise happens after c becomes unreachable.
 // No Call may be running or follow. A second Free does nothing.
 func (c *Code) Free() {

@@ -37,6 +37,8 @@ type Task struct {
 	flusher, fence *simd.Code
 	// scratch is the bytes that a worker needs, and args where the slots lie in them.
 	scratch, args int
+	// again compiles the kernel anew, with the listings that this Task has dropped.
+	again func() (*Task, error)
 }
 
 // A slot is one 8-byte argument of the code: an address, or a count for an Index or a position.
@@ -81,12 +83,21 @@ func Compile(k *loop.Kernel, buffers []*plan.Buffer, isa simd.ISA, tuning cpujob
 	if err := supported(k); err != nil {
 		return nil, err
 	}
-	c := newCompiler(k, buffers, isa, tuning)
-	if err := c.compile(); err != nil {
-		c.Free()
-		return nil, err
+	compile := func() (*Task, error) {
+		c := newCompiler(k, buffers, isa, tuning)
+		if err := c.compile(); err != nil {
+			c.Free()
+			return nil, err
+		}
+
+		return c.Task, nil
 	}
-	return c.Task, nil
+	t, err := compile()
+	if err == nil {
+		t.again = compile
+		t.eachCode((*simd.Code).DropListing)
+	}
+	return t, err
 }
 
 // Grid returns the chunks.
@@ -186,6 +197,11 @@ func (t *Task) runInnerTiles(w *cpujob.Worker, v *variant, slots []uint64) {
 
 // Source lists the code of a whole chunk.
 func (t *Task) Source() string {
+	t, err := t.again()
+	if err != nil {
+		return err.Error()
+	}
+	defer t.Free()
 	var text strings.Builder
 	v := t.variants[0]
 	for i, call := range v.calls {
@@ -207,15 +223,18 @@ func (t *Task) Source() string {
 }
 
 // Free releases the machine code.
-func (t *Task) Free() {
+func (t *Task) Free() { t.eachCode((*simd.Code).Free) }
+
+// eachCode may visit one function several times.
+func (t *Task) eachCode(visit func(*simd.Code)) {
 	for _, v := range t.variants {
-		codes := []*simd.Code{v.streaming, t.flusher, t.fence} // which may be freed twice
+		codes := []*simd.Code{v.streaming, t.flusher, t.fence}
 		for _, call := range v.calls {
 			codes = append(append(codes, call.main), call.packers...)
 		}
 		for _, code := range codes {
 			if code != nil {
-				code.Free()
+				visit(code)
 			}
 		}
 	}

@@ -31,23 +31,25 @@ func RowMajor(axes []*Axis) Index {
 		x.terms = append(x.terms, Term{a, stride})
 		stride *= a.Len
 	}
-	return x.canonical()
+	return x.Canonical()
 }
 
 func (x Index) Plus(y Index) Index {
-	return Index{x.Offset + y.Offset, slices.Concat(x.terms, y.terms)}.canonical()
+	return Index{x.Offset + y.Offset, slices.Concat(x.terms, y.terms)}.Canonical()
 }
 
 // Terms returns a term for each axis that x moves along, in a fixed order.
-func (x Index) Terms() []Term { return x.canonical().terms }
+func (x Index) Terms() []Term { return x.Canonical().terms }
 
-// canonical replaces split axes by their halves, and leaves each axis at most once and in the order of the IDs.
-func (x Index) canonical() Index {
+// Canonical replaces split axes by their halves, and leaves each axis at most once and in the order of the IDs.
+// The methods of such an Index allocate less.
+func (x Index) Canonical() Index {
 	if x.isCanonical() {
 		return x
 	}
 	terms := make([]Term, 0, len(x.terms)+1)
-	for pending := slices.Clip(x.terms); len(pending) > 0; pending = pending[1:] {
+	var room [16]Term
+	for pending := append(room[:0], x.terms...); len(pending) > 0; pending = pending[1:] {
 		t := pending[0]
 		if a := t.Axis; a.minor != nil {
 			pending = append(pending, Term{a.major, t.Stride * a.minor.Len}, Term{a.minor, t.Stride})
@@ -102,7 +104,7 @@ func (x Index) loops() Index {
 			all.terms = append(all.terms, Term{t.Axis, 1})
 		}
 	}
-	all = all.canonical()
+	all = all.Canonical()
 	for i := range all.terms {
 		all.terms[i].Stride = 1
 	}

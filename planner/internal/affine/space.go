@@ -51,7 +51,7 @@ func (s *Space) Walk(m Map, level loop.Level) Index {
 			s.Axes, x.terms = append(s.Axes, a), append(x.terms, Term{a, m.Strides[i]})
 		}
 	}
-	return x.canonical()
+	return x.Canonical()
 }
 
 // Gather returns a new coordinate in [0, limit), whose value is read from data at an index.
@@ -83,7 +83,7 @@ func Points(axes []*Axis) int {
 // Through returns where the merged map m sends x. It fails if no split of the axes makes that an Index.
 func (s *Space) Through(x Index, m Map) (Index, bool) {
 	for {
-		x = x.canonical()
+		x = x.Canonical()
 		if mapped, ok := x.through(m); ok {
 			return mapped, true
 		}

@@ -8,14 +8,14 @@ import (
 
 // request returns the use of v at an index in n, which fusion resolves when it reaches v.
 func (f *fusion) request(n *nest, v *tir.Value, at affine.Index, depth int) *use {
-	for _, u := range n.uses[v] {
+	for u := n.uses[v]; u != nil; u = u.previous {
 		if u.at.Equal(at) {
 			u.depth = max(u.depth, depth)
 			return u
 		}
 	}
-	u := &use{nest: n, value: v, at: at, depth: depth}
-	n.uses[v], n.size = append(n.uses[v], u), n.size+1
+	u := &use{nest: n, value: v, at: at, depth: depth, previous: n.uses[v]}
+	n.uses[v], n.size = u, n.size+1
 	if v.Kind == tir.Leaf {
 		n.loads++
 	}
@@ -33,6 +33,7 @@ func (f *fusion) requestArg(u *use, at affine.Index) {
 // compute computes a use in its nest by requesting its operands. If it cannot, it requests nothing and says why.
 func (f *fusion) compute(u *use, stored bool) (why string) {
 	n, v := u.nest, u.value
+	u.args = make([]*use, 0, len(v.Args))
 	at, ok := n.throughAll(u.at, v.Maps)
 	if !ok && u.isFactor() && v.Kind == tir.View && v.Maps[0].Repeats() {
 		// To store a broadcast, such as the scales of blocks of weights, is worse than a depth of several axes.

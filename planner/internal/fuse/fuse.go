@@ -104,6 +104,9 @@ func (f *fusion) bufferOf(v *tir.Value) *plan.Buffer {
 
 // resolve decides where v is computed, now that all its uses are known.
 func (f *fusion) resolve(v *tir.Value, d *demand) {
+	for _, u := range d.uses {
+		u.at = u.at.Canonical() // axes may have been split since it was requested
+	}
 	switch v.Kind {
 	case tir.Leaf:
 		d.buffer = v.Buffer

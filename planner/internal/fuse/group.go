@@ -44,7 +44,7 @@ func (f *fusion) newGroup(v *tir.Value) *group {
 
 // newNest adds to g a nest over the dims.
 func (g *group) newNest(dims []int, why string) *nest {
-	n := &nest{group: g, uses: map[*tir.Value][]*use{}, limit: usualSize}
+	n := &nest{group: g, uses: map[*tir.Value]*use{}, limit: usualSize}
 	n.root = n.Walk(affine.Dense(dims), loop.Outer)
 	g.nests = append(g.nests, n)
 	if !slices.Contains(g.why, why) {

@@ -34,7 +34,6 @@ type writer struct {
 	nest     *nest
 	step     *plan.Step
 	kernel   *loop.Kernel
-	values   map[*use]*loop.Value
 	literals map[literalKey]*loop.Value
 }
 
@@ -45,7 +44,7 @@ type literalKey struct {
 
 // kernel returns the nest with its axes as they are, and adds its buffers and nodes to the step.
 func (n *nest) kernel(step *plan.Step) *loop.Kernel {
-	w := writer{n, step, &loop.Kernel{}, make(map[*use]*loop.Value, n.size), map[literalKey]*loop.Value{}}
+	w := writer{n, step, &loop.Kernel{}, map[literalKey]*loop.Value{}}
 	if n.product {
 		w.kernel.Kind = loop.MatMul
 	}
@@ -71,56 +70,60 @@ func (n *nest) kernel(step *plan.Step) *loop.Kernel {
 
 // value recurses no deeper than the nest's size.
 func (w *writer) value(u *use) *loop.Value {
-	if w.values[u] == nil {
-		w.values[u] = w.newValue(u)
+	if u.written == nil {
+		u.written = w.newValue(u)
 	}
-	return w.values[u]
+	return u.written
 }
 
 func (w *writer) newValue(u *use) *loop.Value {
 	from := u.value
-	v := &loop.Value{Type: from.Type}
 	switch {
 	case u.buffer != nil:
 		return w.load(u)
 	case from.Kind == tir.Literal:
 		key := literalKey{from.Type, from.Bits}
 		if w.literals[key] == nil {
-			v.Form, v.Bits = loop.Literal, from.Bits
-			w.literals[key] = w.kernel.Add(v)
+			w.literals[key] = w.kernel.Add(&loop.Value{Form: loop.Literal, Type: from.Type, Bits: from.Bits})
 		}
 		return w.literals[key]
 	case from.Kind == tir.Iota:
-		v.Form, v.At = loop.Index, w.address(u.at)
-		return w.kernel.Add(v)
+		return w.kernel.Add(&loop.Value{Form: loop.Index, Type: from.Type, At: w.address(u.at)})
 	}
 
-	if from.Node.Op != ir.Host && (from.Kind != tir.View || from.Node.Op.Row().Class == ir.View) {
-		w.step.Nodes = append(w.step.Nodes, from.Node)
+	nodes := &w.step.Nodes
+	shown := from.Node.Op != ir.Host && (from.Kind != tir.View || from.Node.Op.Row().Class == ir.View)
+	if shown && (len(*nodes) == 0 || (*nodes)[len(*nodes)-1] != from.Node) {
+		*nodes = append(*nodes, from.Node)
 	}
-	for _, arg := range u.args {
-		v.Args = append(v.Args, w.value(arg))
+	args := make([]*loop.Value, len(u.args))
+	for i, arg := range u.args {
+		args[i] = w.value(arg)
 	}
 	if from.Phase != "" && !from.Free() && !slices.Contains(w.step.Phases, from.Phase) {
 		w.step.Phases = append(w.step.Phases, from.Phase)
 	}
-	switch from.Kind {
-	case tir.Contract:
-		for i, arg := range v.Args {
-			if arg.Type != v.Type {
-				v.Args[i] = w.kernel.Add(&loop.Value{Form: loop.Apply, Op: ir.Cast, Type: v.Type, Args: []*loop.Value{arg}})
-			}
-		}
-		v.Args = []*loop.Value{w.kernel.Add(&loop.Value{Form: loop.Apply, Op: ir.Mul, Type: v.Type, Args: v.Args})}
-		fallthrough
-	case tir.Reduce:
-		v.Form, v.Op, v.Over = loop.Reduce, from.Op, u.over
-	case tir.Apply:
-		v.Form, v.Op = loop.Apply, from.Op
-	default: // the index has done the value's work
-		return v.Args[0]
+	if from.Kind != tir.Apply && !from.Reduces() { // the index has done the value's work
+		return args[0]
+	}
+	v := &loop.Value{Form: loop.Apply, Op: from.Op, Type: from.Type, Args: args}
+	if from.Kind == tir.Contract {
+		v.Args = []*loop.Value{w.product(v.Args, v.Type)}
+	}
+	if from.Reduces() {
+		v.Form, v.Over = loop.Reduce, u.over
 	}
 	return w.kernel.Add(v)
+}
+
+// product returns the terms of a contraction that sums in t, to which factors that are bytes are widened.
+func (w *writer) product(factors []*loop.Value, t tensor.DType) *loop.Value {
+	for i, x := range factors {
+		if x.Type != t {
+			factors[i] = w.kernel.Add(&loop.Value{Form: loop.Apply, Op: ir.Cast, Type: t, Args: []*loop.Value{x}})
+		}
+	}
+	return w.kernel.Add(&loop.Value{Form: loop.Apply, Op: ir.Mul, Type: t, Args: factors})
 }
 
 func (w *writer) load(u *use) *loop.Value {

@@ -17,7 +17,8 @@ type nest struct {
 	// root counts through the axes that the nest started with.
 	root    affine.Index
 	effects []effect
-	uses    map[*tir.Value][]*use
+	// uses holds the latest use of each value.
+	uses map[*tir.Value]*use
 	// gathered holds the coordinates that are read from data.
 	gathered []coordinate
 
@@ -37,6 +38,8 @@ type use struct {
 	nest  *nest
 	value *tir.Value
 	at    affine.Index
+	// previous is the nest's use of the same value before this one.
+	previous *use
 	// depth is the most reductions that lie between the use and an effect.
 	depth int
 	// inPrologue says that the use feeds a computed operand of a product.
@@ -45,6 +48,8 @@ type use struct {
 	buffer *plan.Buffer // if loaded
 	args   []*use       // if computed
 	over   loop.Level   // if a reduction
+	// written is what the use has become in the kernel.
+	written *loop.Value
 }
 
 // An effect stores a value, or with no buffer checks it.

@@ -1,6 +1,8 @@
 package tir
 
 import (
+	"slices"
+
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/planner/internal/affine"
@@ -33,6 +35,9 @@ func Analyse(p *Program) *Analysis { return &Analysis{p, make([]Facts, 0, len(p.
 
 // Of returns v's facts.
 func (a *Analysis) Of(v *Value) *Facts {
+	if cap(a.facts) <= v.ID {
+		a.facts = slices.Grow(a.facts, 2*len(a.program.Values)-len(a.facts))
+	}
 	for len(a.facts) <= v.ID {
 		a.facts = append(a.facts, a.derive(a.program.Values[len(a.facts)]))
 	}

@@ -43,6 +43,7 @@ func (p *Program) Assemble(t Target) *Assembly {
 			code = t.Encode(code, in)
 		}
 	}
+	spent.Put(p)
 	return &Assembly{Code: code, Entry: entry, FrameBytes: frameBytes, target: t, insts: insts}
 }
 

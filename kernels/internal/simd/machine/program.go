@@ -1,6 +1,9 @@
 package machine
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"sync"
+)
 
 // Program is a list of instructions on virtual registers, with its constants.
 type Program struct {
@@ -31,10 +34,13 @@ const unset = -1
 // Args holds the address of the caller's arguments when a program starts.
 const Args = Value(General)
 
+// spent holds assembled programs. Their lists are most of what compiling allocates, so the next programs reuse them.
+var spent = sync.Pool{New: func() any { return new(Program) }}
+
 // NewProgram returns an empty program.
 func NewProgram() *Program {
-	const usual = 128
-	p := &Program{insts: make([]Inst, 0, usual), values: make([]value, 0, usual)}
+	old := spent.Get().(*Program)
+	p := &Program{insts: old.insts[:0], values: old.values[:0]}
 	p.New(General) // Args
 	return p
 }
