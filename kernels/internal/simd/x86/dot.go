@@ -18,12 +18,12 @@ func (t target) Bytes() machine.Bytes { return machine.Bytes{First: tensor.Uint8
 
 // onBytes applies one of the primitives that look inside lanes.
 func (s *selector) onBytes(op machine.Prim, t tensor.DType, x, y, z value) value {
-	switch {
-	case op == machine.DotBytes:
+	switch op {
+	case machine.DotBytes:
 		return s.compute(vpdpbusd, 0, sources{z, x, y})
-	case op == machine.DotPairs:
+	case machine.DotPairs:
 		return s.Apply(machine.Add, t, z, s.compute(vpmaddwd, 0, sources{x, y}), machine.None)
-	case op == machine.EvenBytes:
+	case machine.EvenBytes:
 		x = s.compute(vpsllw, 8, sources{x})
 	}
 	if t == tensor.Uint32 {
