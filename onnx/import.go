@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -292,12 +291,10 @@ func (im *importer) value(name string) (*graph.Node, error) {
 
 func (im *importer) addNode(n *schema.Node) error {
 	g := graphir.Graph(im.g)
-	// Exporters name nodes by their modules, such as /layers.0/linear1/MatMul.
-	modules, _ := path.Split(n.GetName())
 	site := ir.Site{
 		Source: n.GetName(),
 		Called: n.GetOpType(),
-		Scope:  strings.Trim(g.Scope+"/"+strings.Trim(modules, "/"), "/"),
+		Scope:  strings.Trim(g.Scope+"/"+im.scopeOf(n), "/"),
 	}
 	defer func(outer *ir.Site) { g.Origin = outer }(g.Origin)
 	g.Origin = &site

@@ -413,6 +413,7 @@ type Node struct {
 	Attribute     []*Attribute           `protobuf:"bytes,5,rep,name=attribute" json:"attribute,omitempty"`
 	Domain        *string                `protobuf:"bytes,7,opt,name=domain" json:"domain,omitempty"`
 	Overload      *string                `protobuf:"bytes,8,opt,name=overload" json:"overload,omitempty"`
+	MetadataProps []*Entry               `protobuf:"bytes,9,rep,name=metadata_props,json=metadataProps" json:"metadata_props,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -494,6 +495,13 @@ func (x *Node) GetOverload() string {
 		return *x.Overload
 	}
 	return ""
+}
+
+func (x *Node) GetMetadataProps() []*Entry {
+	if x != nil {
+		return x.MetadataProps
+	}
+	return nil
 }
 
 type Attribute struct {
@@ -1139,7 +1147,7 @@ const file_onnx_internal_schema_schema_proto_rawDesc = "" +
 	"\vinitializer\x18\x05 \x03(\v2\x14.tadpole.onnx.TensorR\vinitializer\x12-\n" +
 	"\x05input\x18\v \x03(\v2\x17.tadpole.onnx.ValueInfoR\x05input\x12/\n" +
 	"\x06output\x18\f \x03(\v2\x17.tadpole.onnx.ValueInfoR\x06output\x12I\n" +
-	"\x12sparse_initializer\x18\x0f \x03(\v2\x1a.tadpole.onnx.SparseTensorR\x11sparseInitializer\"\xcc\x01\n" +
+	"\x12sparse_initializer\x18\x0f \x03(\v2\x1a.tadpole.onnx.SparseTensorR\x11sparseInitializer\"\x88\x02\n" +
 	"\x04Node\x12\x14\n" +
 	"\x05input\x18\x01 \x03(\tR\x05input\x12\x16\n" +
 	"\x06output\x18\x02 \x03(\tR\x06output\x12\x12\n" +
@@ -1147,7 +1155,8 @@ const file_onnx_internal_schema_schema_proto_rawDesc = "" +
 	"\aop_type\x18\x04 \x01(\tR\x06opType\x125\n" +
 	"\tattribute\x18\x05 \x03(\v2\x17.tadpole.onnx.AttributeR\tattribute\x12\x16\n" +
 	"\x06domain\x18\a \x01(\tR\x06domain\x12\x1a\n" +
-	"\boverload\x18\b \x01(\tR\boverload\"\x82\x04\n" +
+	"\boverload\x18\b \x01(\tR\boverload\x12:\n" +
+	"\x0emetadata_props\x18\t \x03(\v2\x13.tadpole.onnx.EntryR\rmetadataProps\"\x82\x04\n" +
 	"\tAttribute\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
 	"\x01f\x18\x02 \x01(\x02R\x01f\x12\f\n" +
@@ -1262,22 +1271,23 @@ var file_onnx_internal_schema_schema_proto_depIdxs = []int32{
 	7,  // 9: tadpole.onnx.Graph.output:type_name -> tadpole.onnx.ValueInfo
 	13, // 10: tadpole.onnx.Graph.sparse_initializer:type_name -> tadpole.onnx.SparseTensor
 	6,  // 11: tadpole.onnx.Node.attribute:type_name -> tadpole.onnx.Attribute
-	12, // 12: tadpole.onnx.Attribute.t:type_name -> tadpole.onnx.Tensor
-	4,  // 13: tadpole.onnx.Attribute.g:type_name -> tadpole.onnx.Graph
-	0,  // 14: tadpole.onnx.Attribute.type:type_name -> tadpole.onnx.Attribute.Kind
-	13, // 15: tadpole.onnx.Attribute.sparse_tensor:type_name -> tadpole.onnx.SparseTensor
-	8,  // 16: tadpole.onnx.ValueInfo.type:type_name -> tadpole.onnx.Type
-	9,  // 17: tadpole.onnx.Type.tensor_type:type_name -> tadpole.onnx.TensorType
-	10, // 18: tadpole.onnx.TensorType.shape:type_name -> tadpole.onnx.Shape
-	11, // 19: tadpole.onnx.Shape.dim:type_name -> tadpole.onnx.Dimension
-	14, // 20: tadpole.onnx.Tensor.external_data:type_name -> tadpole.onnx.Entry
-	12, // 21: tadpole.onnx.SparseTensor.values:type_name -> tadpole.onnx.Tensor
-	12, // 22: tadpole.onnx.SparseTensor.indices:type_name -> tadpole.onnx.Tensor
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 12: tadpole.onnx.Node.metadata_props:type_name -> tadpole.onnx.Entry
+	12, // 13: tadpole.onnx.Attribute.t:type_name -> tadpole.onnx.Tensor
+	4,  // 14: tadpole.onnx.Attribute.g:type_name -> tadpole.onnx.Graph
+	0,  // 15: tadpole.onnx.Attribute.type:type_name -> tadpole.onnx.Attribute.Kind
+	13, // 16: tadpole.onnx.Attribute.sparse_tensor:type_name -> tadpole.onnx.SparseTensor
+	8,  // 17: tadpole.onnx.ValueInfo.type:type_name -> tadpole.onnx.Type
+	9,  // 18: tadpole.onnx.Type.tensor_type:type_name -> tadpole.onnx.TensorType
+	10, // 19: tadpole.onnx.TensorType.shape:type_name -> tadpole.onnx.Shape
+	11, // 20: tadpole.onnx.Shape.dim:type_name -> tadpole.onnx.Dimension
+	14, // 21: tadpole.onnx.Tensor.external_data:type_name -> tadpole.onnx.Entry
+	12, // 22: tadpole.onnx.SparseTensor.values:type_name -> tadpole.onnx.Tensor
+	12, // 23: tadpole.onnx.SparseTensor.indices:type_name -> tadpole.onnx.Tensor
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_onnx_internal_schema_schema_proto_init() }
