@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,11 @@ func (p *Plan) String() string {
 	r := report.Of(p.record())
 	var text strings.Builder
 	text.WriteString(r.Headline() + "\n")
+	for _, name := range slices.Sorted(maps.Keys(r.TrueLengths)) {
+		if r.TrueLengths[name] != r.Lengths[name] {
+			fmt.Fprintf(&text, "%s is %d, padded to %d\n", plain(name), r.TrueLengths[name], r.Lengths[name])
+		}
+	}
 	if len(r.Steps) == 0 {
 		return text.String()
 	}

@@ -31,7 +31,7 @@ func TestAPageHoldsThePlanItWasGiven(t *testing.T) {
 		"small": distances().plan(t), "medium": transformer(2, false).profile(t), "large": transformer(12, true).profile(t),
 		"flat": chain(666).plan(t), "awkward": awkward().profile(t), "empty": new(planner.Plan),
 		"assorted": assorted().profile(t), "streams": onStreams(assorted().profile(t)), "convolutions": convolutions().profile(t),
-		"control": control().profile(t), "control unrun": control().plan(t),
+		"control": control().profile(t), "control unrun": control().plan(t), "padded": padded().profile(t),
 	} {
 		page := render(t, WriteHTML, p)
 		got, err := json.Marshal(dataOf(t, page).Plan)

@@ -55,6 +55,9 @@ func (s subject) label(c *card) label {
 	step := s.Steps[c.Ref]
 	words, colours := s.caption(step), workColours[step.Work]
 	facts := []string{units.Bytes(step.Bytes)}
+	if strings.Contains(step.Source, step.Scope+"/") { // an ONNX node's name
+		step.Scope = ""
+	}
 	if step.Time != nil {
 		facts = append(facts, units.Duration(step.Time.Elapsed))
 	}

@@ -74,12 +74,17 @@ func subjectOf(p *planner.Plan) subject {
 	for i := range s.Buffers {
 		s.Buffers[i].Name = visible(s.Buffers[i].Name)
 	}
-	s.Lengths = make(map[string]int, len(record.Lengths))
-	for name, length := range record.Lengths {
-		s.Lengths[visible(name)] = length
-	}
+	s.Lengths, s.TrueLengths = visibleKeys(s.Lengths), visibleKeys(s.TrueLengths)
 	s.scopes = s.scopeTree()
 	return s
+}
+
+func visibleKeys(lengths map[string]int) map[string]int {
+	shown := make(map[string]int, len(lengths))
+	for name, length := range lengths {
+		shown[visible(name)] = length
+	}
+	return shown
 }
 
 // visible spells out the characters that have no glyph, as Go does. XML cannot hold some of them, and others

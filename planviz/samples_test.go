@@ -150,6 +150,17 @@ func control() *sample {
 	return s.fetch(h[1].Named("h"))
 }
 
+// padded has a length that its plan reads as it runs.
+func padded() *sample {
+	s := newSample()
+	x := s.Input("x", tensor.Float32, 2, "time")
+	s.args = append(s.args, x.From(tensor.Of(make([]float32, 2*120), 2, 120)))
+	for range 100 {
+		x = x.Sin()
+	}
+	return s.fetch(x.Softmax(1))
+}
+
 // chain has no scopes, and a step for every three nodes.
 func chain(steps int) *sample {
 	s := newSample()

@@ -80,6 +80,13 @@ func (p *Program) findPadded(ctx context.Context, f *frame) bool {
 	return e.spare(need) >= 0 && s.actual.Satisfies(inner.loaded.plan.Bucket.Conditions)
 }
 
+// shownPlan returns a copy of the bucket's plan that also has this call's lengths.
+func (s *staging) shownPlan() plan.Plan {
+	p := *s.inner.loaded.plan
+	p.TrueLengths = s.actual.Named(p.Request.Bucketed)
+	return p
+}
+
 // bind takes the named dims' lengths from the feeds, and reports whether the feeds agree with them.
 func (s *staging) bind(feeds []ir.Arg) bool {
 	s.actual.Reset()

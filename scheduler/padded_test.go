@@ -2,6 +2,7 @@ package scheduler_test
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -210,5 +211,29 @@ func TestALengthIsPaddedToo(t *testing.T) {
 	}
 	if err := program.Run(t.Context(), used.From(tensor.Scalar(int64(301))), y.Into(new(tensor.Tensor))); err == nil {
 		t.Error("a length beyond the cache is no error")
+	}
+}
+
+func TestAPaddedPlanShowsTheTrueLengths(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", tensor.Float32, 2, "time steps")
+	y := x
+	for range 100 {
+		y = y.Sin()
+	}
+	rt := scheduler.New(g, nil)
+	t.Cleanup(func() { _ = rt.Close() })
+	program, err := rt.Compile(graph.Func{Outputs: []*graph.Node{y}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, length := range []int{120, 125} {
+		args := []graph.Arg{x.From(tensor.Of(make([]float32, 2*length), 2, length)), y.Into(new(tensor.Tensor))}
+		planned, planErr := program.Plan(args...)
+		profiled, runErr := program.Profile(t.Context(), args...)
+		want := fmt.Sprintf("time steps is %d, padded to 128", length)
+		if planErr != nil || runErr != nil || !strings.Contains(planned.String(), want) || !strings.Contains(profiled.String(), want) {
+			t.Errorf("want %q in\n%v\n%v\n%v %v", want, planned, profiled, planErr, runErr)
+		}
 	}
 }

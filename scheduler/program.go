@@ -90,7 +90,7 @@ func (p *Program) Plan(args ...graph.Arg) (*planner.Plan, error) {
 		}
 	}
 	if p.findPadded(ctx, f) {
-		return (*planner.Plan)(box.New(*f.staging.inner.loaded.plan)), nil
+		return (*planner.Plan)(box.New(f.staging.shownPlan())), nil
 	}
 	if err := p.find(ctx, f); err != nil {
 		return nil, err
@@ -107,19 +107,23 @@ func (p *Program) Profile(ctx context.Context, args ...graph.Arg) (*planner.Plan
 	}
 	defer p.end(f)
 	f.bindings.Trace = new(device.Trace)
-	ran, runner := false, f
+	ran := false
 	if p.findPadded(ctx, f) {
 		ran, err = p.runPadded(ctx, f)
-		runner = &f.staging.inner
 	}
 	if !ran {
-		f.bindings.Trace, runner = new(device.Trace), f
+		f.bindings.Trace = new(device.Trace)
 		err = p.run(ctx, f)
 	}
 	if err != nil {
 		return nil, err
 	}
-	profiled := *runner.loaded.plan
+	var profiled plan.Plan
+	if ran {
+		profiled = f.staging.shownPlan()
+	} else {
+		profiled = *f.loaded.plan
+	}
 	trace := f.bindings.Trace
 	profiled.Profile = &plan.Profile{
 		ID: uuid.New(), Elapsed: f.elapsed, Spans: trace.Spans, Inner: trace.Inner, Runs: trace.Runs, Peak: p.engine.peakMeter(),

@@ -30,6 +30,17 @@ func (b *Binding) Eval(d Dim) (int, bool) {
 	return d.eval(b.lengths).Static()
 }
 
+// Named returns the lengths of those of dims that are named dims, by name.
+func (b *Binding) Named(dims []Dim) map[string]int {
+	lengths := map[string]int{}
+	for _, d := range dims {
+		if s := d.symbol(); s != nil {
+			lengths[s.name] = b.lengths[s]
+		}
+	}
+	return lengths
+}
+
 // Satisfies reports whether every condition holds.
 func (b *Binding) Satisfies(conditions []Condition) bool {
 	for _, c := range conditions {

@@ -91,8 +91,9 @@ type Plan struct {
 	Shapes [][]int
 	// ChannelsLast says of each of Nodes whether its axis 1 is the innermost in memory.
 	ChannelsLast []bool
-	// Lengths holds what the feeds bound each named dim to.
-	Lengths map[string]int
+	// Lengths holds the length that each named dim was planned for. TrueLengths, which only a copy of a loaded plan
+	// has, holds one call's lengths of the Bucketed dims.
+	Lengths, TrueLengths map[string]int
 	// Bucket is set if, and only if, the request has Bucketed dims.
 	Bucket *Bucket
 	// Request is what the plan was made for. A Setup has none.

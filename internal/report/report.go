@@ -24,12 +24,14 @@ type Plan struct {
 	PeakStep  int `json:"peakStep"`
 	// Folded counts the constants that were computed once, when the plan was loaded.
 	Folded int `json:"foldedConstants"`
-	// Lengths holds what the feeds bound each named dim to.
-	Lengths map[string]int `json:"lengths,omitempty"`
-	Steps   []Step         `json:"steps"`
-	Buffers []Buffer       `json:"buffers"`
-	Nodes   []Node         `json:"nodes"`
-	Profile *Profile       `json:"profile,omitempty"`
+	// Lengths holds the length that each named dim was planned for. TrueLengths holds the feeds' lengths of those
+	// that the plan reads as it runs, and pads.
+	Lengths     map[string]int `json:"lengths,omitempty"`
+	TrueLengths map[string]int `json:"trueLengths,omitempty"`
+	Steps       []Step         `json:"steps"`
+	Buffers     []Buffer       `json:"buffers"`
+	Nodes       []Node         `json:"nodes"`
+	Profile     *Profile       `json:"profile,omitempty"`
 	// Runs is how often a body ran in the profiled run.
 	Runs *int `json:"runs,omitempty"`
 }
@@ -89,7 +91,8 @@ var homes = [...]string{
 // Of returns the facts of p, in time about linear in its size.
 func Of(p *plan.Plan) *Plan {
 	r := &Plan{
-		Version: Version, ID: p.ID.String(), Device: p.Device, ArenaBytes: p.ArenaBytes, Folded: len(p.Folded), Lengths: p.Lengths,
+		Version: Version, ID: p.ID.String(), Device: p.Device, ArenaBytes: p.ArenaBytes, Folded: len(p.Folded),
+		Lengths: p.Lengths, TrueLengths: p.TrueLengths,
 		Steps: make([]Step, len(p.Steps)), Buffers: make([]Buffer, len(p.Buffers)), Nodes: make([]Node, len(p.Nodes)),
 	}
 	marks := findMarks(p.Nodes)

@@ -57,14 +57,15 @@ func builtFor(mark, n *ir.Node) bool {
 // a composite within a layer, or else the layer or optimiser, as "Adam" for "optim.Adam.Updates".
 func (m marks) writtenAs(n *ir.Node) string {
 	called := strings.Split(n.Site().Called, ".")
-	switch {
-	case len(called) == 1 && called[0] != "" && called[0] != "Grad":
-		return called[0]
+	isLayer := len(called) > 1 && (called[0] == "nn" || called[0] == "optim")
+	switch last := called[len(called)-1]; {
+	case !isLayer && last != "" && last != "Grad": // an ONNX op may have a domain before it
+		return last
 	case m[n] != nil:
 		return compositeName(m[n])
 	case compositeName(n) != "":
 		return compositeName(n)
-	case len(called) > 1:
+	case isLayer:
 		return called[1]
 	}
 	return n.Op.String()

@@ -16,17 +16,17 @@ func TestPage(t *testing.T) {
 		name, page, fragment string
 		test                 func(page)
 	}{
-		{"a click shows a step", "example", "", clickAStep},
+		{"a click shows a step", "example", "view=plan", clickAStep},
 		{"a link shows a step", "example", "step=1", func(p page) { p.expect("#details h2 .badge", "1") }},
-		{"a scope folds", "example", "", foldAScope},
-		{"the keyboard is enough", "example", "", useTheKeyboard},
+		{"a scope folds", "example", "view=plan", foldAScope},
+		{"the keyboard is enough", "example", "view=plan", useTheKeyboard},
 		{"it pans and zooms", "small", "", panAndZoom},
 		{"search unfolds what it finds", "large", "view=plan", searchALargePlan},
 		{"the graph's nodes lie in their steps", "small", "", showTheGraph},
 		{"names stay text", "awkward", "view=plan", readAwkwardNames},
-		{"every step and node has details", "example", "", visitEverything},
-		{"so do routines and odd shapes", "assorted", "", visitEverything},
-		{"and the steps of a GPU", "streams", "", func(p page) { p.expect("#timeline", "stream 0"); visitEverything(p) }},
+		{"every step and node has details", "example", "view=plan", visitEverything},
+		{"so do routines and odd shapes", "assorted", "view=plan", visitEverything},
+		{"and the steps of a GPU", "streams", "view=plan", func(p page) { p.expect("#timeline", "stream 0"); visitEverything(p) }},
 		{"nothing overlaps", "medium", "view=plan", checkEveryFolding},
 		{"nothing overlaps in a large plan", "large", "view=plan", checkEveryFolding},
 		{"a plan with no scopes folds too", "flat", "view=plan", func(p page) { p.expect(".card.folded", "steps 0 …"); checkEveryFolding(p) }},
@@ -37,11 +37,11 @@ func TestPage(t *testing.T) {
 
 		{"a composite has its op and its steps", "example", "view=graph", clickComposites},
 		{"the graph opens at the selected step", "example", "step=2", switchToTheGraph},
-		{"the peak lists its buffers", "example", "", clickThePeak},
+		{"the peak lists its buffers", "example", "view=plan", clickThePeak},
 		{"only a step's own buffers are lit", "assorted", "view=plan", lightBuffers},
-		{"the address holds the step, view and theme", "example", "", reloadTheAddress},
+		{"the address holds the step, view and theme", "example", "view=plan", reloadTheAddress},
 		{"a link to no step says so", "example", "step=999", followABadLink},
-		{"keys reach buffers, and the focus follows", "example", "", followTheFocus},
+		{"keys reach buffers, and the focus follows", "example", "view=plan", followTheFocus},
 		{"the graph is searched by loop kind", "small", "view=graph", searchByLoopKind},
 		{"unfolding keeps the selection", "example", "step=0", unfoldWhileSelected},
 		{"a small plan fills the view", "small", "", fillTheView},
@@ -49,9 +49,10 @@ func TestPage(t *testing.T) {
 
 		{"a model opens on its summary", "convolutions", "", readTheSummary},
 		{"all of it has details", "convolutions", "", visitEverything},
-		{"bodies show their steps and trips", "control", "", readTheBodies},
-		{"bodies have details", "control", "", func(p page) { visitEverything(p); checkEveryFolding(p) }},
+		{"bodies show their steps and trips", "control", "view=plan", readTheBodies},
+		{"bodies have details", "control", "view=plan", func(p page) { visitEverything(p); checkEveryFolding(p) }},
 		{"so do those that have not run", "control unrun", "", visitEverything},
+		{"a padded length shows", "padded", "view=summary", func(p page) { p.expect("#summary", "120 at run time, padded to 128") }},
 		{"a summary needs no times", "flat", "", func(p page) { p.expect("#summary", "Largest layer", "Bytes by op", "No step has a scope") }},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(b.open(t, c.page, c.fragment)) })

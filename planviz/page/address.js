@@ -10,7 +10,7 @@ function followAddress() {
   const { dataset } = document.documentElement;
   if (["light", "dark"].includes(address.get("theme"))) dataset.theme = address.get("theme");
   const view = Object.keys(viewNames).find((name) => viewNames[name] === address.get("view") && data[name] !== null);
-  showView(view ?? firstView());
+  showView(view ?? (address.has("step") ? "steps" : firstView()));
 
   const lists = { step: steps, node: [...nodes.values()], buffer: buffers, set: sets.all, group: stage.diagram.groups };
   const kind = Object.keys(lists).find((name) => address.has(name));
@@ -33,7 +33,7 @@ function presentAddress() {
   const { theme } = document.documentElement.dataset;
   const parts = [
     kind === "peak" ? kind : kind && `${kind}=${nameInAddress(item)}`,
-    stage.view !== firstView() && `view=${viewNames[stage.view]}`,
+    (kind || stage.view !== firstView()) && `view=${viewNames[stage.view]}`,
     theme && `theme=${theme}`,
   ];
   return parts.filter(Boolean).join("&");

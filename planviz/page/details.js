@@ -119,6 +119,7 @@ function paceDetails(step) {
     html("dl.pace", {},
       row("arithmetic", pace.arithmetic, `${threeDigits(data.peak.gflopPerSecond)} GFLOP/s`),
       row("bandwidth", pace.bandwidth, `${threeDigits(data.peak.gbPerSecond)} GB/s${pace.bandwidth > 1 ? "; caches give more" : ""}`)),
+    step.room < 0.9 && html("p.faint", {}, `Other steps ran beside it, so it is held to ${percentText(step.room)} of each peak.`),
   ];
 }
 

@@ -8,11 +8,11 @@ const readingScale = 0.85;
 const maxShownCards = 4000;
 // A graph of no more cards than this starts unfolded, even if it must be scrolled.
 const maxOpenGraph = 300;
-// A plan of more steps than this opens on its summary.
-const maxStepsAtAGlance = 24;
+// A plan of more steps than this opens on its summary. With times, the summary has more to say.
+const maxStepsAtAGlance = { timed: 4, untimed: 24 };
 
 function firstView() {
-  return steps.length > maxStepsAtAGlance ? "summary" : "steps";
+  return steps.length > maxStepsAtAGlance[profile ? "timed" : "untimed"] ? "summary" : "steps";
 }
 
 // The view is "summary", "steps" or "nodes".

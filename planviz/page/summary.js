@@ -126,12 +126,18 @@ function scopeTable() {
   return draw();
 }
 
+function lengthText([name, planned]) {
+  const { trueLengths = {} } = data.plan;
+  if (!Object.hasOwn(trueLengths, name) || trueLengths[name] === planned) return `${name}\u00a0=\u00a0${numberText(planned)}`;
+  return `${name}\u00a0=\u00a0${numberText(trueLengths[name])} at run time, padded to ${numberText(planned)}`;
+}
+
 function planFacts() {
   const weights = [...Map.groupBy(buffers.filter(isWeight), (buffer) => buffer.dtype)].map(([dtype, some]) => [dtype, sum(some, (buffer) => buffer.bytes)]);
   const channelsLast = buffers.filter((buffer) => buffer.layout).length;
   const trait = (set) => set.steps.length > 0 && link({ set }, dotted(countText(set.steps.length, "step"), costText(set.cost), percentText(shareOf(set.cost))));
   return factTable({
-    lengths: dotted(...Object.entries(data.plan.lengths ?? {}).map(([name, length]) => `${name}\u00a0=\u00a0${numberText(length)}`)),
+    lengths: dotted(...Object.entries(data.plan.lengths ?? {}).map(lengthText)),
     weights: dotted(...weights.sort((a, b) => b[1] - a[1]).map(([dtype, bytes]) => `${bytesText(bytes)}\u00a0${dtype}`)),
     bodies: steps.filter((step) => step.bodies.length > 0).slice(0, maxRanked).map((step) =>
       html("p", {}, stepLink(step), ` ${step.caption.loop}`)),
