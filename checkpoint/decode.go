@@ -134,7 +134,7 @@ func (d *decoder) attributes(o *object, n *ir.Node) {
 		n.Value = d.constant(o)
 	case ir.Iota, ir.Perm:
 		n.Shape = []ir.Dim{d.takeDim(o, "length")}
-	case ir.DimValue:
+	case ir.DimValue, ir.Measure:
 		n.Dims = []ir.Dim{d.takeDim(o, "dim")}
 	case ir.Cast, ir.Bitcast:
 		n.Type = takeDType(o)

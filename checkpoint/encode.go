@@ -113,7 +113,7 @@ func references(n *ir.Node) []*ir.Node {
 	if n.Op == ir.Var {
 		return nil
 	}
-	nodes := slices.Concat(n.Args, n.BodyReferences())
+	nodes := slices.Concat(n.Args, n.BodyReferences(), n.Measures())
 	if n.Gradient != nil {
 		nodes = slices.Concat(nodes, n.Gradient.Of)
 	}
@@ -217,7 +217,7 @@ func (e *encoder) attributes(n *ir.Node) members {
 		return e.constant(n)
 	case ir.Iota, ir.Perm:
 		return members{"length": encodeDim(n.Shape[0])}
-	case ir.DimValue:
+	case ir.DimValue, ir.Measure:
 		return members{"dim": encodeDim(n.Dims[0])}
 	case ir.Cast, ir.Bitcast:
 		return members{"dtype": n.Type.String()}

@@ -70,8 +70,8 @@ type importer struct {
 	// The importers of subgraphs share these: the containers that nodes stand for, and the counts that limits hold.
 	containers           map[*graph.Node]*container
 	subgraphNodes, items *int
-	// inBody says that the nodes are part of a loop, or of a branch that is chosen while running.
-	inBody bool
+	// inLoop says that the nodes are part of a loop that is not unrolled.
+	inLoop bool
 }
 
 // hooks holds what a Runner adds to an import. Each may be nil.

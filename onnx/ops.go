@@ -194,6 +194,11 @@ var ops = map[string]op{
 	"Range":           simple(11, sequence, 0, 1, 2),
 	"EyeLike":         simple(9, eyeLike).describing(0),
 
+	"NonZero":           measuring(9, nonZero),
+	"Compress":          measuring(9, compress),
+	"Unique":            measuring(11, unique),
+	"NonMaxSuppression": measuring(10, nonMaxSuppression),
+
 	"RNN":  {since: 1, build: rnn.build},
 	"GRU":  {since: 1, build: gru.build},
 	"LSTM": {since: 1, build: lstm.build},

@@ -52,8 +52,8 @@ func (c *call) onlyTensors(values []*graph.Node) []*graph.Node {
 
 // asBody is instantiate for a subgraph that becomes a body, and so is built once for all that it may be given.
 func (c *call) asBody(s *subgraph, trip *graph.Node, inputs ...*graph.Node) []*graph.Node {
-	defer func(outer bool) { c.inBody = outer }(c.inBody)
-	c.inBody = true
+	defer func(outer bool) { c.inLoop = outer }(c.inLoop)
+	c.inLoop = c.inLoop || trip != nil
 	return c.onlyTensors(c.instantiate(s, trip, inputs...))
 }
 
@@ -92,7 +92,7 @@ func (c *call) reconciled(cond, a, b *graph.Node) (shape []graph.Dim, _, _ *grap
 	switch {
 	case ir.SameShape(from, to):
 		return nil, a, b
-	case len(from) != len(to) || c.inBody:
+	case len(from) != len(to):
 		c.check(fmt.Errorf("%w: the shape is %v or %v, by the branch that runs", ErrDynamic, from, to))
 	}
 	shape = a.Shape()
@@ -111,11 +111,11 @@ func (c *call) reconciled(cond, a, b *graph.Node) (shape []graph.Dim, _, _ *grap
 
 // asLength returns an Int64 scalar as a Dim.
 func (c *call) asLength(x *graph.Node) graph.Dim {
-	d, ok := c.known(x)
-	if !ok {
-		c.check(fmt.Errorf("%w: a length depends on the data", ErrDynamic))
+	if d, ok := c.known(x); ok {
+		return d
 	}
-	return d
+	c.requireMeasurable()
+	return graphir.WrapDim(graphir.Graph(c.g).Measure(graphir.Node(x)))
 }
 
 // A loopCall is a Loop node. Its state is the condition and then the carried values.

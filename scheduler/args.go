@@ -16,7 +16,7 @@ func (e *engine) checkArgs(f *frame) error {
 		if err := e.checkNode(f.call, arg.Node); err != nil {
 			return err
 		}
-		if err := checkTensor(f.call, arg); err != nil {
+		if err := checkTensor(f.call, arg, f.isStage); err != nil {
 			return err
 		}
 		if !arg.Into {
@@ -37,7 +37,7 @@ func compareArgs(a, b ir.Arg) int {
 	return -1
 }
 
-func checkTensor(call string, arg ir.Arg) error {
+func checkTensor(call string, arg ir.Arg, isStage bool) error {
 	switch a := ir.ArrayOf(arg.Tensor); {
 	case a == nil:
 		return ir.Errorf(call, ir.ErrFeed, "%s is nil", role(arg))
@@ -47,7 +47,7 @@ func checkTensor(call string, arg ir.Arg) error {
 		if a.SelfOverlaps() {
 			return ir.Errorf(call, ir.ErrFeed, "%s overlaps itself: it has shape %v and strides %v", role(arg), a.Dims, a.Strides)
 		}
-	case arg.Node.Op != ir.Input:
+	case arg.Node.Op != ir.Input && !isStage:
 		return ir.Errorf(call, ir.ErrFeed, "%s is not an Input, so it takes no feed", describe(arg.Node))
 	case a.Type == 0:
 		return ir.Errorf(call, ir.ErrFeed, "%s is a zero Tensor, which holds nothing", role(arg))

@@ -29,7 +29,7 @@ type term struct {
 // newBucketing returns nil if each of f's lengths should have its own plan.
 func newBucketing(f ir.Func, policy plan.Bucketing) *bucketing {
 	nodes := ir.Needed(f)
-	if policy.Step == 0 || len(nodes) < policy.FewestNodes {
+	if policy.Step == 0 || len(nodes) < policy.FewestNodes || slices.ContainsFunc(nodes, func(n *ir.Node) bool { return n.Op == ir.Measure }) {
 		return nil
 	}
 	b := &bucketing{Bucketing: policy}

@@ -57,7 +57,11 @@ func (e *engine) eval(ctx context.Context, output *ir.Node, args []graph.Arg) (*
 	}
 	p.id = -int64(output.ID) // the same for every Eval of this node, and no compiled program's
 	result := f.fetch(output)
-	if err := p.run(ctx, f); err != nil {
+	ran, err := p.inStages(ctx, f, func(last *Program) error { return last.run(ctx, f) })
+	if !ran {
+		err = p.run(ctx, f)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return result, nil

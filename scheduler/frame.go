@@ -25,6 +25,11 @@ type frame struct {
 	bucketed []ir.Dim
 	staging  *staging
 
+	// isStage says that the call is part of a run in stages, which holds the variables' lock.
+	// Its feeds include the results of earlier stages, which take handedOn bytes.
+	isStage  bool
+	handedOn int64
+
 	loaded   *loaded
 	bindings device.Bindings
 	elapsed  time.Duration // of a profiled run
@@ -99,7 +104,7 @@ func (p *framePool) get() *frame {
 func (f *frame) reset() {
 	f.args = emptied(f.args)
 	f.bindings = device.Bindings{Feeds: emptied(f.bindings.Feeds), Results: emptied(f.bindings.Results)}
-	f.loaded = nil
+	f.loaded, f.isStage, f.handedOn = nil, false, 0
 }
 
 func (p *framePool) put(f *frame) {

@@ -67,7 +67,7 @@ func (e *engine) loadForCache(ctx context.Context, f *frame, makePlan planMaker)
 
 // request returns what to ask of the planner, and the place in the frame of each feed that it names.
 func (p *Program) request(f *frame) (*plan.Request, []int, error) {
-	request := &plan.Request{Func: ir.Func{Updates: p.fn.Updates}, Known: p.engine.plans.constants.find}
+	request := &plan.Request{Func: ir.Func{Updates: p.fn.Updates, Given: p.fn.Given}, Known: p.engine.plans.constants.find}
 	request.Bucketed = slices.Clone(f.bucketed)
 	if err := p.requestOutputs(f, request); err != nil {
 		return nil, nil, err
@@ -81,10 +81,8 @@ func (p *Program) request(f *frame) (*plan.Request, []int, error) {
 		inputs[i] = arg.Node
 	}
 	var places []int
-	for _, n := range ir.Needed(request.Func, inputs...) {
-		if n.Op != ir.Input {
-			continue
-		}
+	needed := slices.DeleteFunc(ir.Needed(request.Func, inputs...), func(n *ir.Node) bool { return n.Op != ir.Input })
+	for _, n := range append(needed, p.fn.Given...) {
 		at, found := slices.BinarySearchFunc(fed, ir.Arg{Node: n}, compareArgs)
 		if !found {
 			return nil, nil, ir.Errorf(f.call, ir.ErrFeed, "%s has no feed; pass its From", describe(n))

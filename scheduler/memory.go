@@ -62,6 +62,9 @@ func (d *demand) addSetup(p *plan.Plan) {
 // addDestinations adds the host storage that the frame's destinations need, and reports whether any lacks
 // its result's shape and dtype.
 func (d *demand) addDestinations(f *frame, p *plan.Plan, target plan.Target) (unprepared bool) {
+	if !target.GPU {
+		d.grow(f.handedOn)
+	}
 	for slot, arg := range f.destinations() {
 		a, dims := ir.ArrayOf(arg.Tensor), p.Results[slot]
 		if tensor.DType(a.Type) == arg.Node.Type && slices.Equal(a.Dims, dims) {

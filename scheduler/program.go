@@ -51,7 +51,8 @@ func (r *Runtime) Compile(f graph.Func) (*Program, error) {
 // own, which it reuses later. No destination may overlap a feed, another destination or itself.
 //
 // After an error, the context's included, no variable has changed and the destinations hold undefined values.
-// Run allocates nothing once it has seen these shapes and layouts and the destinations have room.
+// Run allocates nothing once it has seen these shapes and layouts and the destinations have room,
+// unless a length depends on data.
 func (p *Program) Run(ctx context.Context, args ...graph.Arg) error {
 	f, err := p.begin(ctx, "Run", args)
 	if err != nil {
@@ -61,6 +62,9 @@ func (p *Program) Run(ctx context.Context, args ...graph.Arg) error {
 	if f.tryFastPath(p.last.Load()) {
 		p.engine.plans.touch(f.loaded)
 		return p.execute(ctx, f)
+	}
+	if ran, err := p.inStages(ctx, f, func(last *Program) error { return last.run(ctx, f) }); ran {
+		return err
 	}
 	if p.findPadded(ctx, f) {
 		if ran, err := p.runPadded(ctx, f); ran {
@@ -77,6 +81,7 @@ func (p *Program) Run(ctx context.Context, args ...graph.Arg) error {
 
 // Plan returns the plan that Run would use, and changes no tensor or variable.
 // Where Run would have nothing to do, it plans every output for a dense destination.
+// Where lengths depend on data, it computes those and returns the plan for the rest, as does Profile.
 func (p *Program) Plan(args ...graph.Arg) (*planner.Plan, error) {
 	ctx := context.Background()
 	f, err := p.begin(ctx, "Plan", args)
@@ -89,10 +94,15 @@ func (p *Program) Plan(args ...graph.Arg) (*planner.Plan, error) {
 			f.fetch(output)
 		}
 	}
-	if p.findPadded(ctx, f) {
+	staged, err := p.inStages(ctx, f, func(last *Program) error { return last.find(ctx, f) })
+	switch {
+	case staged:
+	case p.findPadded(ctx, f):
 		return (*planner.Plan)(box.New(f.staging.shownPlan())), nil
+	default:
+		err = p.find(ctx, f)
 	}
-	if err := p.find(ctx, f); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return (*planner.Plan)(box.New(*f.loaded.plan)), nil
@@ -107,11 +117,12 @@ func (p *Program) Profile(ctx context.Context, args ...graph.Arg) (*planner.Plan
 	}
 	defer p.end(f)
 	f.bindings.Trace = new(device.Trace)
-	ran := false
-	if p.findPadded(ctx, f) {
-		ran, err = p.runPadded(ctx, f)
+	staged, err := p.inStages(ctx, f, func(last *Program) error { return last.run(ctx, f) })
+	padded := false
+	if !staged && p.findPadded(ctx, f) {
+		padded, err = p.runPadded(ctx, f)
 	}
-	if !ran {
+	if !staged && !padded {
 		f.bindings.Trace = new(device.Trace)
 		err = p.run(ctx, f)
 	}
@@ -119,7 +130,7 @@ func (p *Program) Profile(ctx context.Context, args ...graph.Arg) (*planner.Plan
 		return nil, err
 	}
 	var profiled plan.Plan
-	if ran {
+	if padded {
 		profiled = f.staging.shownPlan()
 	} else {
 		profiled = *f.loaded.plan
@@ -210,19 +221,22 @@ func (p *Program) run(ctx context.Context, f *frame) error {
 // execute runs a bound frame on the device.
 func (p *Program) execute(ctx context.Context, f *frame) error {
 	e := p.engine
-	if len(f.bindings.Variables) > 0 {
-		access := shared
-		if len(p.fn.Updates) > 0 {
-			access = exclusive
-		}
-		if err := e.lockVariables(ctx, access); err != nil {
+	if len(f.bindings.Variables) > 0 && !f.isStage {
+		if err := e.lockVariables(ctx, p.access()); err != nil {
 			return err
 		}
-		defer e.unlockVariables(access)
+		defer e.unlockVariables(p.access())
 	}
 	if f.bindings.Trace != nil {
 		start := host.Now()
 		defer func() { f.elapsed = host.Now() - start }()
 	}
 	return e.noteLoss(f.loaded.executable.Run(ctx, &f.bindings))
+}
+
+func (p *Program) access() access {
+	if len(p.fn.Updates) > 0 {
+		return exclusive
+	}
+	return shared
 }

@@ -51,6 +51,7 @@ type engine struct {
 	programs atomic.Int64
 	plans    cache
 	vars     variableSet
+	staged   stagedPrograms
 	frames   framePool
 }
 

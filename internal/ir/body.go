@@ -47,7 +47,7 @@ func (b *Body) Each(visit func(*Body)) {
 func Expand(nodes []*Node) (*Body, error) {
 	top := &Body{Nodes: nodes}
 	if i := slices.IndexFunc(nodes, func(n *Node) bool { return n.Op == Param }); i >= 0 {
-		return nil, nodes[i].Errorf(ErrNode, "a body's argument is used outside that body; return what is needed from it")
+		return nil, nodes[i].Errorf(ErrNode, "a body's argument is used outside that body, or decides a length; return what is needed")
 	}
 	return top, new(expander).findUses(top, 1)
 }

@@ -52,7 +52,7 @@ func applyRule(n *Node) error {
 	if err := checkSize(n.Shape, n.Type); err != nil {
 		return n.Errorf(ErrShape, "%w", err)
 	}
-	if n.Op == Input {
+	if n.givesDims() {
 		for _, d := range n.FedDims() {
 			if s := d.symbol(); s != nil && s.input == nil {
 				s.input = n
@@ -97,7 +97,7 @@ func (c *checker) givenDims(dims []Dim) {
 		}
 		for _, s := range d.symbols() {
 			c.fed = true
-			introduced := c.Op == Input && s.isGivenBy(c.Node)
+			introduced := c.givesDims() && s.isGivenBy(c.Node)
 			if s.graph != c.Graph {
 				c.fail(ErrShape, "dim %q belongs to another graph", s.name)
 			} else if s.input == nil && !introduced {

@@ -70,8 +70,8 @@ func (g *Graph) checkRoot(n *Node, role string, i int) error {
 }
 
 // Needed returns the nodes that f needs, by ascending ID. It includes the variables that f updates,
-// but not their initial values. A named dim that no needed Input gives brings in the first of fed that
-// gives it, or else the Input that introduced it. f must have passed Check.
+// but not their initial values, nor what f is given. A named dim that no needed Input gives brings in
+// the first of fed that gives it, or else the Input or the Measure that introduced it. f must have passed Check.
 func Needed(f Func, fed ...*Node) []*Node {
 	var needed []*Node
 	var seen nodeSet
@@ -82,6 +82,7 @@ func Needed(f Func, fed ...*Node) []*Node {
 			}
 		}
 	}
+	need(f.Given...)
 	need(f.Outputs...)
 	for _, update := range f.Updates {
 		need(update.Var, update.Value)
@@ -90,7 +91,7 @@ func Needed(f Func, fed ...*Node) []*Node {
 	hasBodies := false
 	for next := 0; next < len(needed); next++ { //nolint:intrange // the list grows meanwhile
 		n := needed[next]
-		if n.Op != Var {
+		if n.Op != Var && next >= len(f.Given) {
 			need(n.Args...)
 		}
 		names.note(n)
@@ -98,19 +99,23 @@ func Needed(f Func, fed ...*Node) []*Node {
 		if next == len(needed)-1 {
 			if hasBodies {
 				hasBodies = false
-				names.noteBodies(needed)
+				names.noteBodies(needed[len(f.Given):])
 			}
 			if s := names.nextUnbound(); s != nil {
 				need(s.givenBy(fed))
 			}
 		}
 	}
-	return seen.sorted(needed)
+	if f.Given == nil {
+		return seen.sorted(needed)
+	}
+	isGiven := SetOf(f.Given)
+	return slices.DeleteFunc(seen.sorted(needed), func(n *Node) bool { return isGiven[n] })
 }
 
 func (s *symbol) givenBy(fed []*Node) *Node {
 	for _, input := range fed {
-		if s.isGivenBy(input) {
+		if input.givesDims() && s.isGivenBy(input) {
 			return input
 		}
 	}
@@ -138,7 +143,7 @@ func (u *nameUse) note(n *Node) {
 				if !known {
 					u.mentioned = append(u.mentioned, s)
 				}
-				u.bound[s] = bound || n.Op == Input && d.symbol() == s
+				u.bound[s] = bound || n.givesDims() && d.symbol() == s
 			}
 		}
 	}
@@ -150,6 +155,9 @@ func (u *nameUse) noteBodies(nodes []*Node) {
 		top.Each(func(b *Body) {
 			for _, n := range b.Nodes {
 				u.note(n)
+				for _, m := range n.BodyReferences() { // whose shapes are checked, even if they are not computed
+					u.note(m)
+				}
 			}
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 )
@@ -20,6 +21,7 @@ type Graph struct {
 
 	dims      map[string]Dim
 	composing *Composite
+	measures  atomic.Bool
 
 	mu    sync.RWMutex
 	nodes []*Node

@@ -98,6 +98,9 @@ func (s *Shapes) infer(n *Node) error {
 	if n.Err != nil {
 		return n.Err
 	}
+	if n.Op == Measure {
+		return n.Errorf(ErrShape, "the length depends on data, which only a run knows")
+	}
 	for _, c := range n.checks {
 		a, b := c.a.eval(s.lengths), c.b.eval(s.lengths)
 		if err := cmp.Or(a.Err(), b.Err()); err != nil {

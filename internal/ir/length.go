@@ -6,8 +6,8 @@ import (
 	"github.com/tadpole/tadpole/internal/array"
 )
 
-// IsLength reports whether n is an Input whose value is a named dim.
-func (n *Node) IsLength() bool { return n.Op == Input && len(n.Dims) > 0 }
+// IsLength reports whether n is an Input or a Measure whose value is a named dim.
+func (n *Node) IsLength() bool { return n.givesDims() && len(n.Dims) > 0 }
 
 // FedDims returns the dims that the feed of an Input gives: its shape, or for a Length its value.
 func (n *Node) FedDims() []Dim {
@@ -36,3 +36,5 @@ func FedLayout(input *Node, feed *array.Array) array.Layout {
 	}
 	return feed.Clone()
 }
+
+func (n *Node) givesDims() bool { return n.Op == Input || n.Op == Measure }

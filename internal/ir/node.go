@@ -134,6 +134,8 @@ type HostCall struct {
 type Func struct {
 	Outputs []*Node
 	Updates []Update
+	// Given holds the nodes that earlier Stages have computed, and that are fed like Inputs.
+	Given []*Node
 }
 
 // Update gives a variable a new value of the same dtype and static shape. Assign makes one.

@@ -111,6 +111,8 @@ const (
 	Final // the last value of state number Step of a Scan or a While
 	Yield // of an If, the one of two Picks whose branch it took; of a Scan, the values of its one pick along a new axis 0
 
+	Measure // gives the named dim Dims[0] the value of an Int64 scalar; no plan computes it
+
 	NumOps
 )
 
@@ -252,6 +254,8 @@ var table = [NumOps]Row{
 	While: row("While", Structural, Variadic, AllTypes, 0),
 	Final: row("Final", Structural, 1, AllTypes, 0),
 	Yield: row("Yield", Structural, 1, AllTypes, 0),
+
+	Measure: row("Measure", Structural, 1, 1<<tensor.Int64, 0),
 }
 
 // Row returns the op's row of the table.

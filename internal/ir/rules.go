@@ -49,6 +49,7 @@ var rules = [NumOps]rule{
 	While:           (*checker).while,
 	Final:           (*checker).final,
 	Yield:           (*checker).yield,
+	Measure:         (*checker).measure,
 }
 
 func ruleOf(op Op) rule {

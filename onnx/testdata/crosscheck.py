@@ -577,9 +577,22 @@ def control() -> None:
     case("Scan", None, draw(5, 2, 3), draw(5, 4, 2, 3), high=8, outputs=2, body=step, num_scan_inputs=1, directions=[1])
 
 
+def selections() -> None:
+    for _ in range(ROUNDS // 2):
+        x = draw(*(pick(1, 2, 5) for _ in range(pick(1, 2, 3))), dtype=np.int64, low=0, high=3)
+        axis = pick(None, 0, -1)
+        case("NonZero", x)
+        case("Compress", x, draw(x.size if axis is None else x.shape[axis], dtype=bool), low=11, axis=axis)
+        case("Unique", x, outputs=4, axis=axis, sorted=pick(0, 1))
+        batch, count, centred = pick(1, 2), pick(1, 6, 40), pick(0, 1)
+        limits = np.array([pick(0, 2, 100)]), draw(1, low=0, high=0.6), pick(None, draw(1, low=0))
+        boxes, scores = draw(batch, count, 4, low=0), draw(batch, pick(1, 3), count).round()
+        case("NonMaxSuppression", boxes, scores, *limits, center_point_box=centred)
+
+
 GROUPS = (
     elementwise, layers, reductions, indexing, shapes, activations, normalisations, sampling, windows, resizing,
-    quantised, attention, algebra, signals, recurrent, control,
+    quantised, attention, algebra, signals, recurrent, control, selections,
 )
 
 if __name__ == "__main__":

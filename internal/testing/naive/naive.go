@@ -8,6 +8,7 @@ package naive
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tadpole/tadpole/internal/array"
@@ -19,11 +20,14 @@ import (
 // Run returns f's outputs and the new values of the variables that it updates. Given holds the feed of each
 // Input, and the value of each Var that no longer has its initial one. f must have passed its Check.
 func Run(f ir.Func, given map[*ir.Node]*tensor.Tensor) (outputs, updates []*Value, err error) {
+	if f, given, err = measured(f, given); err != nil {
+		return nil, nil, err
+	}
 	nodes := ir.Needed(f)
 	var inputs []*ir.Node
 	var layouts []array.Layout
-	for _, n := range nodes {
-		if n.Op != ir.Input {
+	for _, n := range slices.Concat(nodes, f.Given) {
+		if n.Op != ir.Input && n.Op != ir.Measure {
 			continue
 		}
 		if given[n].DType() != n.Type {
@@ -48,6 +52,22 @@ func Run(f ir.Func, given map[*ir.Node]*tensor.Tensor) (outputs, updates []*Valu
 		updates = append(updates, e.values[update.Value])
 	}
 	return outputs, updates, nil
+}
+
+// measured gives f each length that depends on data. It computes every one from the feeds, and so needs no stages.
+func measured(f ir.Func, given map[*ir.Node]*tensor.Tensor) (ir.Func, map[*ir.Node]*tensor.Tensor, error) {
+	all := map[*ir.Node]*tensor.Tensor{}
+	maps.Copy(all, given)
+	for _, n := range ir.Needed(f) {
+		if n.Op == ir.Measure {
+			count, _, err := Run(ir.Func{Outputs: n.Args, Given: f.Given}, all)
+			if err != nil {
+				return f, nil, err
+			}
+			f.Given, all[n] = append(slices.Clip(f.Given), n), count[0].Tensor()
+		}
+	}
+	return f, all, nil
 }
 
 type evaluator struct {

@@ -80,6 +80,7 @@ func Run(t *testing.T, device *backends.Device, o Options) {
 	t.Run("Narrow", func(t *testing.T) {
 		runRandom(t, devices, sample.Narrow(), (cmp.Or(o.DAGChecks, 400)+3)/4, o.Seed, nil)
 	})
+	t.Run("Selections", func(t *testing.T) { runRandom(t, devices, sample.Selections(), 8, o.Seed, nil) })
 	if o.ViewChecks > 0 {
 		t.Run("Views", func(t *testing.T) { runRandom(t, devices, sample.Views(), o.ViewChecks, o.Seed, nil) })
 	}

@@ -64,12 +64,26 @@ func Lower(ctx context.Context, request *plan.Request, nodes []*ir.Node, shapes 
 	for slot, input := range request.Inputs {
 		l.feedOf[input] = slot
 	}
+	l.lowerGiven()
 	if l.lowerNodes(request.Func, nodes); l.err != nil {
 		return nil, l.err
 	}
 	l.lowerGoals()
 	l.Prune()
 	return &Lowered{&l.Program, l.variables, l.finishBucket()}, nil
+}
+
+// lowerGiven makes a feed of each node that an earlier stage has computed.
+func (l *lowering) lowerGiven() {
+	l.given = ir.SetOf(l.request.Func.Given)
+	for _, n := range l.request.Func.Given {
+		dims := l.shapes.Of(n)
+		if l.Node = n; array.Count(dims) == 0 {
+			l.operands[n] = l.zeros(dims)
+		} else {
+			l.operands[n] = dense(l.leaf(plan.Buffer{Home: plan.Feed, Slot: l.feedOf[n]}, dims), dims)
+		}
+	}
 }
 
 // lowerNodes lowers the nodes of the current scope, which f needs. It sets err if it fails.

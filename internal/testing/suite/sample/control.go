@@ -187,3 +187,16 @@ func (f *flow) scan(random *rand.Rand, s scope, state []node) []node {
 	}
 	return append(state, ys[0].Mul(f.table.Slice(0, 0, trips)).Sum(0))
 }
+
+// Selections generates ops whose lengths depend on data, one after another, with a gradient and an update.
+func Selections() *rapid.Generator[*Case] {
+	return rapid.Custom(func(t *rapid.T) *Case {
+		c, data := New(), rapid.SliceOfN(rapid.Int32Range(-3, 3), 0, 40).Draw(t, "data")
+		g, x, total := c.Graph, c.Feed(tensor.Of(data)).Cast(tensor.Float32), c.Variable(tensor.Scalar(float32(1)))
+		kept := x.Compress(x.Less(total), 0)
+		values, inverse, counts := kept.Unique()
+		c.Fetch(x.Unsqueeze(0).NonZero(), values, inverse, counts, graph.Grad(values.Square().Sum(), x)[0])
+		c.Assign(total, total.Add(kept.Sum()).Add(g.DimValue(values.Dim(0)).Cast(tensor.Float32)))
+		return c
+	})
+}
