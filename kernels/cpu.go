@@ -74,6 +74,9 @@ func TunedCPU(step *plan.Step, emitter cpujob.Emitter, tuning cpujob.Tuning) *cp
 		}
 		return strings.Join(listings, "\n")
 	}
+	if step.Tiling != nil {
+		tile(job, step)
+	}
 	job.Free = func() {
 		for _, t := range tasks {
 			t.Free()

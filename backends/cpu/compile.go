@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -72,11 +73,20 @@ func findAlike(steps []*plan.Step) (firstLike, distinct []int) {
 	return firstLike, distinct
 }
 
-// appendCodeKey covers all that an emitter looks at: the kernels, and which buffers share memory.
+// appendCodeKey covers all that an emitter looks at: the kernels, their tiling, and which buffers share memory.
 func appendCodeKey(key []byte, step *plan.Step) []byte {
 	key = append(key, byte(len(step.Kernels)))
 	for _, k := range step.Kernels {
 		key = k.AppendKey(key)
+	}
+	if t := step.Tiling; t != nil {
+		key = fmt.Append(key, t.Counts, t.Moves)
+		for _, b := range step.Buffers {
+			if b.Home == plan.Scratch {
+				key = fmt.Append(key, b.Offset, b.Bytes())
+			}
+			key = append(key, ';')
+		}
 	}
 	for _, b := range step.Buffers {
 		if slices.ContainsFunc(step.Buffers, b.SharesMemory) {

@@ -70,7 +70,7 @@ func (s *session) load(ctx context.Context, p *plan.Plan, order device.Order) (*
 		bodyBytes = max(bodyBytes, bytes)
 		if job := e.jobs[i]; job != nil {
 			step.Placement, e.scratchBytes = job.Placement, max(e.scratchBytes, job.ScratchBytes)
-			if step.Routine != nil {
+			if step.Routine != nil || step.Tiling != nil {
 				routineScratch = max(routineScratch, job.ScratchBytes)
 			}
 		}

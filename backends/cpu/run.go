@@ -97,6 +97,8 @@ func address(buffer *plan.Buffer, arena unsafe.Pointer, b *device.Bindings) unsa
 		return b.Variables[buffer.Slot].(*variable).data
 	case plan.Constant:
 		return ir.ArrayOf(buffer.Value).Data
+	case plan.Scratch: // each worker has its own
+		return nil
 	default:
 		return unsafe.Add(arena, buffer.Offset)
 	}

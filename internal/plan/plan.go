@@ -112,10 +112,11 @@ const (
 	Result                // the destination of output Slot
 	Variable              // Plan.Variables[Slot]
 	Constant              // Value, which is dense
+	Scratch               // the memory of the worker that has a tile of the step, at Offset
 )
 
 func (h Home) String() string {
-	return [...]string{"temporary", "feed", "result", "variable", "constant"}[h]
+	return [...]string{"temporary", "feed", "result", "variable", "constant", "scratch"}[h]
 }
 
 // Alignment divides every Offset.
@@ -146,8 +147,9 @@ func (b *Buffer) Bytes() int { return b.Len() * b.Type.Size() }
 type Step struct {
 	// ID is the step's place in Plan.Steps.
 	ID int
-	// Kernels are independent of one another, and may run in any order or at once.
+	// Kernels are independent of one another, and may run in any order or at once, unless there is a Tiling.
 	Kernels []*loop.Kernel
+	Tiling  *Tiling
 	Routine *Routine
 	// Buffers holds what the step touches. Two of them may share memory, where it works in place.
 	Buffers []*Buffer

@@ -39,7 +39,7 @@ type Plan struct {
 // Buffer is memory that steps read or write.
 type Buffer struct {
 	ID int `json:"id"`
-	// Home is "temporary", "feed", "result", "variable" or "constant".
+	// Home is "temporary", "feed", "result", "variable", "constant" or, within one tile, "scratch".
 	Home string `json:"home"`
 	// Name is that of the variable, or else of the node.
 	Name    string `json:"name,omitempty"`
@@ -81,11 +81,6 @@ type Node struct {
 	// Value is that of a scalar constant.
 	Value  string `json:"value,omitempty"`
 	Source string `json:"source,omitempty"`
-}
-
-var homes = [...]string{
-	plan.Temporary: "temporary", plan.Feed: "feed", plan.Result: "result",
-	plan.Variable: "variable", plan.Constant: "constant",
 }
 
 // Of returns the facts of p, in time about linear in its size.
@@ -155,7 +150,7 @@ func (r *Plan) Node(id int) Node {
 func bufferOf(p *plan.Plan, b *plan.Buffer) Buffer {
 	layout, isChannelsLast := knownLayout(p, b)
 	r := Buffer{
-		ID: b.ID, Home: homes[b.Home], DType: b.Type.String(), Shape: list(layout.Dims), Strides: list(layout.Strides),
+		ID: b.ID, Home: b.Home.String(), DType: b.Type.String(), Shape: list(layout.Dims), Strides: list(layout.Strides),
 		Bytes: b.Bytes(), FirstStep: b.First, LastStep: b.Last,
 	}
 	if isChannelsLast {

@@ -15,6 +15,8 @@ type Step struct {
 	ID      int    `json:"id"`
 	Loops   []Loop `json:"loops,omitempty"`
 	Routine string `json:"routine,omitempty"`
+	// Tiles, unless 0, says that the loops are for one of so many tiles, and run one after another on each.
+	Tiles int `json:"tiles,omitempty"`
 	// Work is what the step chiefly does: "matmul", which a convolution is too, "reduction", "elementwise", "move",
 	// "check" or "host".
 	Work string `json:"work"`
@@ -106,6 +108,9 @@ func stepOf(s *plan.Step, m marks) Step {
 		Chunks: s.Placement.Chunks, Stream: s.Placement.Stream,
 	}
 	r.Why, r.Reasons = reasons(s)
+	if s.Tiling != nil {
+		r.Tiles = s.Tiling.Tiles()
+	}
 	if n := chief(s); n != nil {
 		r.Chief, r.Source, r.Scope = new(n.ID), n.Source(), n.Scope()
 	}
@@ -120,7 +125,7 @@ func stepOf(s *plan.Step, m marks) Step {
 	}
 	for _, k := range s.Kernels {
 		r.Loops = append(r.Loops, loopOf(k, reduced))
-		r.Flops += flops(k)
+		r.Flops += flops(k) * float64(s.Tiling.Tiles())
 	}
 	for i, tile := range s.Placement.Tiles {
 		r.Loops[i].Chunk = tile
@@ -133,7 +138,7 @@ func stepOf(s *plan.Step, m marks) Step {
 	}
 	read, written := traffic(s)
 	for i, b := range s.Buffers {
-		if read[i] > 0 {
+		if read[i] > 0 && !slices.Contains(r.Reads, b.ID) {
 			r.Reads = append(r.Reads, b.ID)
 		}
 		if written[i] > 0 {
@@ -214,10 +219,10 @@ func traffic(s *plan.Step) (read, written []float64) {
 	for _, k := range s.Kernels {
 		for _, v := range k.Values {
 			if v.Form == loop.Load {
-				read[v.Buffer] += points(k, v.Varies)
+				read[v.Buffer] += points(k, v.Varies) * float64(s.Tiling.Tiles())
 			}
 			if v.Form == loop.Store {
-				written[v.Buffer] += points(k, v.Varies)
+				written[v.Buffer] += points(k, v.Varies) * float64(s.Tiling.Tiles())
 			}
 		}
 	}

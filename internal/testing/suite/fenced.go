@@ -30,7 +30,7 @@ func Fenced(emitter cpujob.Emitter) *backends.Device {
 // it splits their TADs, packs their weights in panels, reads their Concats in parts, recomputes their values
 // and pads their named dims.
 func Eager() plan.Target {
-	return plan.Target{Lanes: 1, Panel: 2, ByteFactor: tensor.Int8, LongestTAD: 16, Bucketing: plan.Bucketing{Step: 1, Waste: 30}}
+	return plan.Target{Lanes: 1, Panel: 2, ByteFactor: tensor.Int8, LongestTAD: 16, Cached: 16, Bucketing: plan.Bucketing{Step: 1, Waste: 30}}
 }
 
 // FencedFor is Fenced with the plans of another target.

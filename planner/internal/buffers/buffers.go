@@ -21,6 +21,11 @@ func Assign(list *steps.List) Assigned {
 	p := &plan.Plan{Steps: append(list.Steps, undo...)}
 	link(p)
 	packArena(p)
+	for _, s := range p.Steps {
+		if s.Tiling != nil {
+			packScratch(s)
+		}
+	}
 	return Assigned{p}
 }
 
@@ -40,7 +45,7 @@ func (a Assigned) String() string {
 			return note
 		},
 		Buffer: func(b *plan.Buffer) string {
-			if b.Home != plan.Temporary {
+			if b.Home != plan.Temporary && b.Home != plan.Scratch {
 				return ""
 			}
 			return fmt.Sprint(" at ", b.Offset)

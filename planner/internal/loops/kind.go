@@ -17,7 +17,7 @@ func chooseLoop(k *loop.Kernel) (why string) {
 	} else {
 		k.Kind, why = kindOf(k)
 	}
-	k.Lane, k.Row = len(k.Axes)-1, -1
+	k.Vectors, k.Lane, k.Row = loop.Along, len(k.Axes)-1, -1
 	_, outer := k.AxesAt(loop.Outer)
 	if across, because := runsAcross(k); across {
 		k.Vectors, k.Lane, k.Row = loop.Across, outer-1, reusedAlong(k, outer-1)

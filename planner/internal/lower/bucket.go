@@ -29,15 +29,6 @@ func (l *lowering) varies(d ir.Dim) bool { return d.Mentions(l.request.Bucketed)
 // isPadded reports whether an axis of that length may end in padding.
 func (l *lowering) isPadded(d ir.Dim) bool { return l.varies(d) && l.shapes.Eval(d) > 1 }
 
-func (l *lowering) paddedAxes(n *ir.Node) (axes []int) {
-	for axis, d := range n.Shape {
-		if l.isPadded(d) {
-			axes = append(axes, axis)
-		}
-	}
-	return axes
-}
-
 // dimValue returns a Dim as an Int64 of the given dims, which a run feeds if it varies.
 func (l *lowering) dimValue(d ir.Dim, dims []int) *tir.Value {
 	if !l.varies(d) {

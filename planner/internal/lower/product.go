@@ -80,7 +80,16 @@ func (l *lowering) paysToPack(p product) bool {
 		return pr != nil && len(aligned.b.Dims) > len(p.b.Dims)
 	}
 	once := weights.Constant && p.b.value.Bytes() <= weights.SourceBytes || l.beforeLoop(p.b.value)
-	return once && p.rows() >= fewRows
+	return once && p.rows() >= fewRows || l.likelyTiled(p)
+}
+
+// likelyTiled reports whether p is thin, with a large result or left operand, as attention's products are.
+// The tile pass cuts such a product into rows, and each tile would pack the right operand again.
+func (l *lowering) likelyTiled(p product) bool {
+	const manyRows, thin = 256, 128
+	elements := max(array.Count(p.dims()), p.a.value.Size)
+	return p.rows() >= manyRows && min(p.dims()[p.rank-1], p.a.Dims[p.rank]) <= thin &&
+		p.b.value.Size <= elements/4 && 4*elements > 8*l.target.Cached
 }
 
 // sumOfProducts returns the current node as a contraction, if it is a matrix product spelled out as Mul and Sum.

@@ -37,7 +37,9 @@ func (l *lowering) chooseFilter(x, kernel operand, slides []slide) (best *filter
 		tiles, matrices := tilesOf(outputs), math.Pow(float64(points), float64(len(slides)))
 		product := max(tiles, perWeight) + min(tiles, perWeight)/3 + perWeightMade
 		elements := matrices * tiles * (in + out)
-		if perElement > 0 && 4*elements > float64(32*l.target.Cached) {
+		// The tile pass keeps them in the cache if it can cut the batch or the first axis, and the weights stay there too.
+		banded := 4*matrices*in*out <= float64(4*l.target.Cached) && (x.Dims[0] >= 16 || slides[0].windows%outputs == 0)
+		if perElement > 0 && 4*elements > float64(32*l.target.Cached) && !banded {
 			perElement = perSpilled
 		}
 		return matrices*product*in*out + perElement*elements

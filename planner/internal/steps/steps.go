@@ -44,12 +44,18 @@ func (l *List) Text(notes Notes) string {
 	}
 	for id, s := range l.Steps {
 		fmt.Fprint(&text, "step ", id)
+		if s.Tiling != nil {
+			fmt.Fprint(&text, ", in tiles ", s.Tiling.Counts)
+		}
 		if notes.Step != nil {
 			text.WriteString(notes.Step(s))
 		}
 		text.WriteString("\n")
 		for i, b := range s.Buffers {
 			fmt.Fprintf(&text, "  b%d %v%v = %s", i, b.Type, b.Dims, name(b))
+			if s.Tiling != nil && b.Home != plan.Scratch {
+				fmt.Fprint(&text, ", moving ", s.Tiling.Moves[i])
+			}
 			if notes.Buffer != nil {
 				text.WriteString(notes.Buffer(b))
 			}

@@ -22,7 +22,7 @@ func (l *List) Verify() error {
 			written[b] = true
 		}
 		for _, k := range s.Kernels {
-			if err := verifyKernel(k, s.Buffers); err != nil {
+			if err := verifyKernel(k, s); err != nil {
 				return fmt.Errorf("step %d: %w\n%v", id, err, k)
 			}
 		}
@@ -30,7 +30,7 @@ func (l *List) Verify() error {
 	return nil
 }
 
-func verifyKernel(k *loop.Kernel, buffers []*plan.Buffer) error {
+func verifyKernel(k *loop.Kernel, s *plan.Step) error {
 	passes, _ := k.Passes()
 	first, end := k.AxesAt(loop.Deep)
 	deep := first < end
@@ -47,14 +47,14 @@ func verifyKernel(k *loop.Kernel, buffers []*plan.Buffer) error {
 			return fmt.Errorf("r%d stores to one address several times, or inside a deep nest", v.ID)
 		case computes && ir.Halves.Has(v.Args[0].Type):
 			return fmt.Errorf("r%d computes in a half type", v.ID)
-		case (v.Form == loop.Load || v.Form == loop.Store) && !inBounds(k, v, buffers[v.Buffer]):
+		case (v.Form == loop.Load || v.Form == loop.Store) && !inBounds(k, v, s):
 			return fmt.Errorf("r%d reaches outside its buffer", v.ID)
 		}
 	}
 	return nil
 }
 
-func inBounds(k *loop.Kernel, v *loop.Value, b *plan.Buffer) bool {
+func inBounds(k *loop.Kernel, v *loop.Value, s *plan.Step) bool {
 	low, high := v.At.Offset, v.At.Offset
 	walk := func(stride, length int) {
 		low, high = low+min(stride*(length-1), 0), high+max(stride*(length-1), 0)
@@ -65,6 +65,11 @@ func inBounds(k *loop.Kernel, v *loop.Value, b *plan.Buffer) bool {
 	for _, g := range v.Gathers {
 		walk(g.Stride, g.Limit)
 	}
-	first, last := b.Reach()
+	if s.Tiling != nil {
+		for level, count := range s.Tiling.Counts {
+			walk(s.Tiling.Moves[v.Buffer][level], count)
+		}
+	}
+	first, last := s.Buffers[v.Buffer].Reach()
 	return first <= low && high <= last
 }

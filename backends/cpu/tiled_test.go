@@ -1,0 +1,141 @@
+package cpu_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/tadpole/tadpole/backends/cpu"
+	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/box"
+	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/internal/testing/suite"
+	"github.com/tadpole/tadpole/internal/testing/suite/sample"
+	"github.com/tadpole/tadpole/kernels"
+	"github.com/tadpole/tadpole/planner"
+	"github.com/tadpole/tadpole/tensor"
+)
+
+// A chain draws graphs whose steps hand on temporaries that are larger than their feeds.
+type chain struct {
+	*sample.Case
+	random *rand.Rand
+	feeds  []*graph.Node
+}
+
+func (c *chain) between(low, high int) int { return low + c.random.IntN(high-low+1) }
+func (c *chain) oneIn(n int) bool          { return c.random.IntN(n) == 0 }
+
+func (c *chain) feed(dims ...int) *graph.Node {
+	c.feeds = append(c.feeds, c.Feed(normal(c.random, dims...)))
+	return c.feeds[len(c.feeds)-1]
+}
+
+func (c *chain) attention() *graph.Node {
+	batch, keyHeads, queries, width := c.between(1, 3), c.between(1, 3), c.between(1, 30), c.between(1, 9)
+	heads, keys := keyHeads*c.between(1, 2), queries+c.between(0, 20)
+	o := &graph.AttentionOptions{Causal: c.oneIn(2)}
+	if c.oneIn(3) {
+		o.Mask = c.feed([][]int{{keys}, {queries, keys}, {batch, 1, 1, keys}}[c.between(0, 2)]...)
+	}
+	q := c.feed(batch, heads, queries, width)
+	if c.oneIn(2) {
+		q = c.feed(batch, queries, heads, width).Transpose(0, 2, 1, 3)
+	}
+	y := graph.Attention(q, c.feed(batch, keyHeads, keys, width), c.feed(batch, keyHeads, keys, c.between(1, 9)), o)
+	if c.oneIn(2) {
+		return y.Transpose(0, 2, 1, 3).Reshape(batch, queries, -1)
+	}
+	return y
+}
+
+func (c *chain) perceptron() *graph.Node {
+	width, hidden := c.between(2, 9), c.between(8, 40)
+	x := c.feed(c.between(1, 3), c.between(5, 40), width)
+	h := x.MatMul(c.feed(width, hidden)).Add(c.feed(hidden)).Tanh()
+	switch c.between(0, 4) {
+	case 0:
+		h = h.Softmax(c.between(0, 2))
+	case 1:
+		h = h.Sub(h.Slice(1, 0, 1)) // every tile would need the first
+	case 2:
+		h = h.Step(c.between(0, 2), -1)
+	}
+	return h.MatMul(c.feed(hidden, width)).Add(x)
+}
+
+func (c *chain) convolutions() *graph.Node {
+	channels := c.between(1, 4)
+	x := c.feed(c.between(1, 5), channels, c.between(6, 14), c.between(6, 10))
+	for range c.between(2, 3) {
+		out, size, groups := c.between(2, 12), 1+2*c.between(0, 1), 1
+		if c.oneIn(3) {
+			out, groups = channels, channels
+		}
+		x = x.Conv(c.feed(out, channels/groups, size, size), &graph.ConvOptions{Same: true, Groups: groups}).Tanh()
+		if channels = out; c.oneIn(4) {
+			x = x.AveragePool([]int{2, 1}, &graph.PoolOptions{Same: true})
+		}
+	}
+	return x
+}
+
+func tiledSteps(t rapid.TB, c *sample.Case, target plan.Target) (tiled int, temporaries int) {
+	made, err := planner.Make(context.Background(), new(c.Request(target)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := box.Open((*box.Box[plan.Plan])(made))
+	return len(slices.DeleteFunc(slices.Clone(p.Steps), func(s *plan.Step) bool { return s.Tiling == nil })), p.ArenaBytes
+}
+
+func TestTiledStepsAreRight(t *testing.T) {
+	suite.Configure(t, 200, 500)
+	tiled := 0
+	rapid.Check(t, func(t *rapid.T) {
+		c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))}
+		y := []func() *graph.Node{c.attention, c.attention, c.perceptron, c.convolutions}[c.between(0, 3)]()
+		if c.Fetch(y); c.oneIn(3) {
+			c.Fetch(graph.Grad(y.Square().Sum(), c.feeds...)...)
+		}
+		target, emitters := suite.Eager(), kernels.Emitters()
+		target.Cached, target.LongestTAD = 8<<c.between(0, 6), 1<<20
+		if err := suite.Check(c.Case, suite.FencedFor(emitters[c.random.IntN(len(emitters))], target)); err != nil {
+			t.Fatal(err)
+		}
+		steps, _ := tiledSteps(t, c.Case, target)
+		tiled += min(steps, 1)
+	})
+	if t.Log(tiled, "cases ran in tiles"); tiled < 40 {
+		t.Error("that is too few")
+	}
+}
+
+func TestAttentionStoresNoScores(t *testing.T) {
+	for _, length := range []int{1024, 1500, 2039} {
+		c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(1, 2))}
+		q, k, v := c.feed(1, 4, length, 32), c.feed(1, 2, length, 32), c.feed(1, 2, length, 32)
+		c.Fetch(graph.Attention(q, k, v, &graph.AttentionOptions{Causal: true}))
+		if _, bytes := tiledSteps(t, c.Case, kernels.Target(kernels.Emitters()[0])); bytes > 3*4*length*32*tensor.Float32.Size() {
+			t.Errorf("a length of %d takes %d bytes of temporaries", length, bytes)
+		}
+	}
+}
+
+func TestWorkersShareTiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the naive evaluator is slow at sizes that outgrow the cache")
+	}
+	c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(3, 4))}
+	c.Fetch(graph.Attention(c.feed(5, 601, 2), c.feed(5, 613, 2), c.feed(5, 613, 2), &graph.AttentionOptions{Causal: true}))
+	emitter := kernels.Emitters()[0]
+	if tiled, _ := tiledSteps(t, c.Case, kernels.Target(emitter)); tiled == 0 {
+		t.Error("no step runs in tiles")
+	}
+	if err := suite.Check(c.Case, cpu.NewDevice(1, emitter), cpu.NewDevice(5, emitter)); err != nil {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,252 @@
+package tile
+
+import (
+	"slices"
+
+	"github.com/tadpole/tadpole/internal/loop"
+	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/planner/internal/affine"
+	"github.com/tadpole/tadpole/tensor"
+)
+
+// A nest is kernels that run one after another, inside loops over tiles. It starts with no such loop, and each cut
+// adds one. A nest does not change once it is made.
+type nest struct {
+	// kernels are for one tile. Their Buffer fields are places in operands.
+	kernels  []*loop.Kernel
+	operands []operand
+	counts   []int
+}
+
+// An operand is a buffer, and how far its addresses move from one tile to the next in each of the nest's loops.
+type operand struct {
+	*plan.Buffer
+	moves []int
+	// shared says that one kernel writes the buffer and another touches it, and local that no other step does.
+	written, shared, local bool
+	// size is the buffer's elements, or a tile's if it is local.
+	size int
+}
+
+func (t *tiler) newNest(members []int) *nest {
+	n, read := &nest{}, map[*plan.Buffer]bool{}
+	for _, id := range members {
+		s := t.steps[id]
+		for _, k := range s.Kernels {
+			n.kernels = append(n.kernels, k.Rewrite(k.Axes, func(v *loop.Value) {
+				if isAccess(v) {
+					v.Buffer = n.place(s.Buffers[v.Buffer])
+					o := &n.operands[v.Buffer]
+					o.written, read[o.Buffer] = o.written || v.Form == loop.Store, read[o.Buffer] || v.Form == loop.Load
+				}
+			}))
+		}
+	}
+	outside := func(user int) bool { return !slices.Contains(members, user) }
+	for i := range n.operands {
+		o := &n.operands[i]
+		o.shared = o.written && read[o.Buffer]
+		o.local = o.shared && o.Home == plan.Temporary && !slices.ContainsFunc(t.users[o.Buffer], outside)
+	}
+	return n
+}
+
+// withoutStrays parts the kernels that touch a shared buffer from the others, which get just their own operands.
+func (n *nest) withoutStrays() (linked, strays *nest) {
+	linked, strays = &nest{operands: n.operands}, &nest{}
+	for _, k := range n.kernels {
+		if slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return isAccess(v) && n.operands[v.Buffer].shared }) {
+			linked.kernels = append(linked.kernels, k)
+			continue
+		}
+		strays.kernels = append(strays.kernels, k.Rewrite(k.Axes, func(v *loop.Value) {
+			if isAccess(v) {
+				v.Buffer = strays.place(n.operands[v.Buffer].Buffer)
+			}
+		}))
+	}
+	return linked, strays
+}
+
+// place returns where a buffer is among the operands of a nest that has not been cut, and adds it if it is new.
+func (n *nest) place(b *plan.Buffer) int {
+	if i := slices.IndexFunc(n.operands, func(o operand) bool { return o.Buffer == b }); i >= 0 {
+		return i
+	}
+	n.operands = append(n.operands, operand{Buffer: b, size: b.Len()})
+	return len(n.operands) - 1
+}
+
+// A dimension is a coordinate that all of a nest's kernels have, and that every shared buffer is laid out along.
+type dimension struct {
+	length int
+	// axes is by kernel, and strides by shared operand.
+	axes    []axisPart
+	strides map[int]int
+}
+
+// An axisPart is a dimension's place in a kernel: one step along it is so many along an Outer axis.
+// The zero axisPart is none.
+type axisPart struct{ axis, steps int }
+
+// dimension returns the one that has a stride and a length in a shared operand, or nil if there is none.
+func (n *nest) dimension(operand, stride, length int) *dimension {
+	d := &dimension{length, make([]axisPart, len(n.kernels)), map[int]int{operand: stride}}
+	for grew := true; grew; {
+		grew = false
+		for i, k := range n.kernels {
+			if d.axes[i].steps > 0 {
+				continue
+			}
+			for _, v := range k.Values {
+				if stride, known := d.strides[v.Buffer]; known && isAccess(v) {
+					if d.axes[i] = partWithStride(k, v, stride, length); d.axes[i].steps == 0 || !n.follow(d, i) {
+						return nil
+					}
+					grew = true
+					break
+				}
+			}
+		}
+	}
+	if slices.Contains(d.axes, axisPart{}) {
+		return nil
+	}
+	return d
+}
+
+func isAccess(v *loop.Value) bool { return v.Form == loop.Load || v.Form == loop.Store }
+
+// partWithStride finds the part of an Outer axis along which an access has a stride, for so many steps.
+func partWithStride(k *loop.Kernel, v *loop.Value, stride, length int) axisPart {
+	for axis, a := range k.Axes {
+		if own := v.At.Strides[axis]; a.Level == loop.Outer && own > 0 && stride%own == 0 && own*a.Len%(stride*length) == 0 {
+			return axisPart{axis, stride / own}
+		}
+	}
+	return axisPart{}
+}
+
+// follow learns the dimension's strides in the shared operands of a kernel, and reports whether each of its accesses
+// to them keeps to its own place along the dimension.
+func (n *nest) follow(d *dimension, kernel int) bool {
+	k, part := n.kernels[kernel], d.axes[kernel]
+	for _, v := range k.Values {
+		if !isAccess(v) || !n.operands[v.Buffer].shared {
+			continue
+		}
+		stride, o := v.At.Strides[part.axis]*part.steps, n.operands[v.Buffer]
+		if known, ok := d.strides[v.Buffer]; ok && known != stride || stride <= 0 || v.Gathers != nil || !o.Dense() || o.size%(stride*d.length) != 0 {
+			return false
+		}
+		d.strides[v.Buffer] = stride
+		// The rest of the address must have the coordinate 0, for all its points.
+		rest := split(k, v, part, d.length).Without(part.axis + 1)
+		coordinate, ok := rest.Compose(affine.Map{Dims: []int{o.size / stride / d.length, d.length, stride}, Strides: []int{0, 1, 0}})
+		if _, highest := coordinate.Reach(); !ok || highest != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// split returns an address with a kernel's axis in three: before a dimension, the dimension, and after it.
+func split(k *loop.Kernel, v *loop.Value, part axisPart, length int) affine.Map {
+	m := affine.Map{Dims: make([]int, len(k.Axes)), Strides: v.At.Strides, Offset: v.At.Offset}
+	for axis, a := range k.Axes {
+		m.Dims[axis] = a.Len
+	}
+	return m.Split(part.axis, part.steps).Split(part.axis, length)
+}
+
+// cut returns the nest with one more loop, over count tiles of a length along a dimension, from start.
+// It returns nil if an address cannot follow.
+func (n *nest) cut(d *dimension, start, length, count int) *nest {
+	c := &cutter{from: n, to: &nest{counts: append(slices.Clone(n.counts), count)}, dimension: d, length: length, places: map[placeKey]int{}}
+	for i, k := range n.kernels {
+		part := d.axes[i]
+		sliced := func(v *loop.Value) affine.Map {
+			return split(k, v, part, d.length).Slice(part.axis+1, start, length, 1)
+		}
+		dims := sliced(&loop.Value{At: loop.Address{Strides: make([]int, len(k.Axes))}}).Dims
+		var axes []loop.Axis
+		var trivial []int
+		for axis, length := range dims {
+			if level := k.Axes[max(axis-2, min(axis, part.axis))].Level; length > 1 {
+				axes = append(axes, loop.Axis{Len: length, Level: level})
+			} else {
+				trivial = append(trivial, axis)
+			}
+		}
+		c.to.kernels = append(c.to.kernels, k.Rewrite(axes, func(v *loop.Value) {
+			if v.At.Strides != nil {
+				stride := v.At.Strides[part.axis] * part.steps
+				at := c.moved(v, sliced(v), stride, start).Without(trivial...)
+				v.At = loop.Address{Offset: at.Offset, Strides: at.Strides}
+			}
+		}))
+	}
+	if c.failed {
+		return nil
+	}
+	return c.to
+}
+
+// A cutter gives the accesses of a cut nest their operands. A buffer has one for each way that it moves.
+type cutter struct {
+	from, to  *nest
+	dimension *dimension
+	length    int
+	places    map[placeKey]int
+	failed    bool
+}
+
+type placeKey struct{ operand, move int }
+
+// moved points v at its operand in the new nest, and returns its address there.
+func (c *cutter) moved(v *loop.Value, at affine.Map, stride, start int) affine.Map {
+	if v.Form == loop.Index {
+		if stride != 0 {
+			c.tabulate(v, at, stride)
+		}
+		return at
+	}
+	o, move := c.from.operands[v.Buffer], stride*c.length
+	if o.local { // every tile takes the same memory, which has no room for the others
+		whole := c.dimension.length
+		at.Offset -= start * stride
+		packed, ok := at.Compose(affine.Map{Dims: []int{o.size / stride / whole, whole * stride}, Strides: []int{move, 1}})
+		packed, fits := packed.Reshape(at.Dims)
+		if c.failed = c.failed || !ok || !fits; !c.failed {
+			at = packed
+		}
+		o.size, move = o.size/whole*c.length, 0
+	}
+	key := placeKey{v.Buffer, move}
+	if _, seen := c.places[key]; !seen {
+		// One buffer under two names could hide that a step writes it.
+		c.failed = c.failed || o.written && slices.ContainsFunc(c.to.operands, func(other operand) bool { return other.Buffer == o.Buffer })
+		o.moves = append(slices.Clone(o.moves), move)
+		c.places[key], c.to.operands = len(c.to.operands), append(c.to.operands, o)
+	}
+	v.Buffer = c.places[key]
+	return at
+}
+
+// tabulate turns an Index that differs from tile to tile, as a causal mask's does, into a load from 0, 1, 2...
+func (c *cutter) tabulate(v *loop.Value, at affine.Map, stride int) {
+	const longest = 1 << 17
+	count := c.to.counts[len(c.to.counts)-1]
+	low, high := at.Then(affine.Line(count, stride*c.length)).Reach()
+	if c.failed = c.failed || low < 0 || high >= longest; c.failed {
+		return
+	}
+	numbers := make([]int64, high+1)
+	for i := range numbers {
+		numbers[i] = int64(i)
+	}
+	b := &plan.Buffer{Home: plan.Constant, Type: tensor.Int64, Value: tensor.Of(numbers), Node: c.from.operands[0].Node}
+	b.Dims, b.Strides = []int{len(numbers)}, []int{1}
+	moves := append(make([]int, len(c.from.counts)), stride*c.length)
+	v.Form, v.Buffer, c.to.operands = loop.Load, len(c.to.operands), append(c.to.operands, operand{Buffer: b, moves: moves, size: len(numbers)})
+}
