@@ -12,6 +12,7 @@ import (
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/testing/expect"
 	"github.com/tadpole/tadpole/internal/testing/naive"
 	"github.com/tadpole/tadpole/internal/testing/suite/sample"
 	"github.com/tadpole/tadpole/scheduler"
@@ -166,7 +167,7 @@ func BenchmarkTripOfAScalarWhile(b *testing.B) {
 	g := graph.New()
 	limit := g.Input("limit", tensor.Int64)
 	count, rt := countTo(limit), scheduler.New(g, nil)
-	defer rt.Close()
+	defer func() { expect.Success(b, rt.Close()) }()
 	b.ReportAllocs()
 	if _, err := rt.Eval(b.Context(), count, limit.From(tensor.Scalar(int64(b.N)))); err != nil {
 		b.Fatal(err)

@@ -3,6 +3,7 @@ package graph_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"path"
 	"reflect"
@@ -192,6 +193,8 @@ func buildingMistakes() []mistake {
 		{"Split", shape, "[2 2] must add up to 3", func() node { return x.Split(1, 2, 2)[0] }},
 		{"Split", shape, "negative", func() node { return x.Split(1, -1, -1)[1] }},
 		{"Tile", shape, "negative", func() node { return x.Tile(-1) }},
+		{"Compress", dtype, "must be bool", func() node { return x.Compress(x, 0) }},
+		{"Unique", dtype, "untyped", func() node { values, _, _ := g.Scalar(1).Unique(); return values }},
 		{"Roll", axis, ofX, func() node { return x.Roll(2, 1) }},
 		{"Triu", shape, "(float32[4])", func() node { return y.Triu(0) }},
 		{"Tril", shape, "1.5", func() node { return x.Tril(1.5) }},
@@ -250,7 +253,7 @@ func TestErrorsNameTheOpItsOperandsAndTheLine(t *testing.T) {
 }
 
 func TestEveryOpHasAMistake(t *testing.T) {
-	cannotFail := []string{"IsNaN", "IsInf", "IsFinite", "StopGradient", "Scalar", "Int"}
+	cannotFail := []string{"IsNaN", "IsInf", "IsFinite", "StopGradient", "NonZero", "Scalar", "Int"}
 	mistakes := buildingMistakes()
 	for _, receiver := range []any{node(nil), (*graph.Graph)(nil), graph.Key{}} {
 		for method := range reflect.TypeOf(receiver).Methods() {
@@ -362,6 +365,7 @@ func TestNoArgumentsCauseAPanic(t *testing.T) {
 		reflect.TypeFor[*graph.ConvOptions]():      {(*graph.ConvOptions)(nil), &graph.ConvOptions{Same: true, Groups: math.MaxInt}},
 		reflect.TypeFor[*graph.PoolOptions]():      {(*graph.PoolOptions)(nil), &graph.PoolOptions{Pads: []int{0, 1, 2}, CeilMode: true}},
 		reflect.TypeFor[*graph.ResizeOptions]():    {(*graph.ResizeOptions)(nil), &graph.ResizeOptions{Mode: graph.Cubic, Antialias: true}},
+		reflect.TypeFor[io.Writer]():               {io.Discard},
 		reflect.TypeFor[func()]():                  {(func())(nil)},
 		reflect.TypeFor[func(node, node) []node](): {func(_, _ node) []node { return nil }},
 	}

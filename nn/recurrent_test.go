@@ -65,21 +65,17 @@ func BenchmarkLSTMTraining(b *testing.B) {
 				step.Updates = append(step.Updates, graph.Assign(v, v.Sub(gradient.Mul(g.Scalar(0.01)))))
 			}
 			rt := scheduler.New(g, nil)
-			defer rt.Close()
+			defer func() { expect.Success(b, rt.Close()) }()
 			program, err := rt.Compile(step)
 			expect.Success(b, err)
 			start := time.Now()
-			plan, err := program.Plan()
+			_, err = program.Plan()
 			planning := time.Since(start)
 			expect.Success(b, errors.Join(err, program.Run(b.Context())))
 			for b.Loop() {
 				expect.Success(b, program.Run(b.Context()))
 			}
 			b.ReportMetric(planning.Seconds()*1000, "ms-to-plan")
-			if testing.Verbose() {
-				plan, _ = program.Profile(b.Context())
-				fmt.Println(plan)
-			}
 		})
 	}
 }

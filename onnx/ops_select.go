@@ -93,7 +93,7 @@ func nonMaxSuppression(c *call) []*graph.Node {
 		return c.single(i)
 	}
 	most, threshold := scalar(2, tensor.Int64), scalar(3, boxes.DType())
-	eligible, indices := scores.Equal(scores), g.Iota(scores.Dim(2))
+	eligible, indices := scores.IsNaN().Not(), g.Iota(scores.Dim(2))
 	if c.nonEmpty(4) { // most boxes pass for no class, and are dropped at once
 		eligible = scores.Greater(c.single(4))
 		indices = eligible.Any(0, 1).NonZero().Squeeze(1)

@@ -43,7 +43,7 @@ var pinned = []struct {
 	{"nearest centroid by a product", func(s *sketch) []*graph.Node {
 		x, c := s.floats(20000, 32), s.floats(64, 32)
 		return nodes(c.Square().Sum(1).Sub(x.MatMul(c.Transpose()).Mul(s.Scalar(2))).ArgMin(1))
-	}, 2, 256},
+	}, 3, 8448},
 	{"nearest neighbour in a set that no cache holds", func(s *sketch) []*graph.Node {
 		x := s.floats(65536, 512)
 		return nodes(x.Unsqueeze(1).Sub(x).Square().Sum(2).ArgMin(1), x.MatMul(x.Transpose()).ArgMax(1))

@@ -194,7 +194,7 @@ func TestALengthIsPaddedToo(t *testing.T) {
 	}
 	y := mean.Max().Add(used.Cast(tensor.Float32))
 	rt := scheduler.New(g, nil)
-	defer rt.Close()
+	defer func() { expect.Success(t, rt.Close()) }()
 	program, err := rt.Compile(graph.Func{Outputs: []*graph.Node{y}})
 	expect.Success(t, err)
 	for _, n := range []int64{1, 9, 100, 128, 257, 299, 300} {

@@ -26,7 +26,7 @@ func TestLengthsThatDependOnData(t *testing.T) {
 		return []*graph.Node{s[0].Add(x[0])}, nil
 	})
 	rt := scheduler.New(g, nil)
-	defer rt.Close()
+	defer func() { expect.Success(t, rt.Close()) }()
 	feeds := []*tensor.Tensor{
 		tensor.Of([]float32{2, 0, -1, 0, 2, 5}, 2, 3), tensor.Of([]float32{0, 0, 0}, 1, 3), tensor.Of([]float32{}, 0, 3),
 	}
@@ -79,7 +79,7 @@ func TestStagesSeeTheVariablesAtOneMoment(t *testing.T) {
 	g := graph.New()
 	v := g.Var("v", g.Zeros(tensor.Int64, runs))
 	rt := scheduler.New(g, nil)
-	defer rt.Close()
+	defer func() { expect.Success(t, rt.Close()) }()
 	next := g.Iota(runs).Equal(g.DimValue(v.NonZero().Dim(0))).Cast(tensor.Int64)
 	p, err := rt.Compile(graph.Func{Updates: []graph.Update{graph.Assign(v, v.Add(next))}})
 	expect.Success(t, err)
@@ -107,7 +107,7 @@ func TestMistakesWithLengthsThatDependOnData(t *testing.T) {
 		return nil, []*graph.Node{x[0].NonZero().Sum()}
 	})
 	rt := scheduler.New(g, &scheduler.Options{MemoryLimit: 1 << 20})
-	defer rt.Close()
+	defer func() { expect.Success(t, rt.Close()) }()
 	feed := make([]float32, 1000)
 	for i := range 900 {
 		feed[i] = math.Pi

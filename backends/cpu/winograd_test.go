@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-
 	"testing"
 
 	"pgregory.net/rapid"
@@ -33,7 +32,7 @@ func normal(random *rand.Rand, dims ...int) *tensor.Tensor {
 func convolved(t rapid.TB, o *cpu.Options, y *graph.Node, feed graph.Arg) (values []float64, steps int) {
 	y = y.Cast(tensor.Float64)
 	rt := scheduler.New(y.Graph(), &scheduler.Options{Device: cpu.New(o)})
-	defer rt.Close()
+	defer rt.Close() //nolint:errcheck // the run reports any failure
 	program, err := rt.Compile(graph.Func{Outputs: []*graph.Node{y}})
 	if err != nil {
 		t.Fatal(err)

@@ -67,9 +67,10 @@ func (e *expander) findUses(b *Body, depth int) error {
 		return nil
 	}
 	for _, n := range b.Nodes {
-		if n.Op == Final {
+		switch n.Op {
+		case Final:
 			b.Uses[n.Args[0]].Finals = append(b.Uses[n.Args[0]].Finals, n)
-		} else if n.Op == Yield {
+		case Yield:
 			b.Uses[n.Args[0]].Yields = append(b.Uses[n.Args[0]].Yields, n)
 		}
 	}

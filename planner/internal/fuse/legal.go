@@ -23,7 +23,8 @@ const (
 // A stored one must also be written to memory there.
 func placeReduction(u *use, stored bool) (place placement, why string) {
 	n, v := u.nest, u.value
-	length, legal := v.TADs[0].Size(), false
+	length := v.TADs[0].Size()
+	var legal bool
 	switch level, covers := u.level(), u.covers(); {
 	case n.checks || u.points() > v.Size:
 		return 0, whyRepeated

@@ -49,7 +49,7 @@ func (n *nest) bestTiling(target plan.Target) (best *tiling) {
 		if d == nil {
 			break
 		}
-		fits, shareable := budget/(n.localBytes()/d.length), d.length*array.Count(n.counts)/fewestTiles(target)
+		fits, shareable := budget/(n.localBytes()/d.length), d.length/(1+(fewestTiles(target)-1)/array.Count(n.counts))
 		length := evenLength(d.length, max(min(fits, shareable), shortest))
 		t := &tiling{apart: apart, nests: []*nest{n.cut(d, 0, length, d.length/length)}}
 		if left := d.length % length; left > 0 {
@@ -136,7 +136,7 @@ func evenLength(whole, length int) int {
 // gain weighs the bytes of local buffers that stay out of memory against those of other operands that are read again.
 func (n *nest) gain(wholeLocalBytes int, target plan.Target) float64 {
 	tiles := array.Count(n.counts)
-	if tiles < fewestTiles(target) {
+	if 4*tiles < 3*fewestTiles(target) { // evenLength may make them a third longer
 		return 0
 	}
 	// cost is that of a byte from the cache that holds so many, where one from memory costs 1.
