@@ -1,6 +1,10 @@
 package main
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 // expected is a result worked out in plain Go, in float64 and in row-major order.
 type expected struct {
@@ -124,4 +128,23 @@ func wantMatMul(in []operand) []expected {
 		}
 	}
 	return only(len(c), func(i int) float64 { return c[i] })
+}
+
+// argsortRows returns the stable ascending order of each row of a matrix, whose elements are given by position.
+func argsortRows(elements, cols int, element func(i int) float64) []int {
+	order := make([]int, elements)
+	for start := 0; start < elements; start += cols {
+		row := order[start:][:cols]
+		for j := range row {
+			row[j] = j
+		}
+		slices.SortFunc(row, func(i, j int) int { return cmp.Or(cmp.Compare(element(start+i), element(start+j)), i-j) })
+	}
+	return order
+}
+
+func wantTopOfProduct(in []operand) []expected {
+	scores, cols := wantMatMul(in)[0], in[1].dims[1]
+	order := argsortRows(scores.count, cols, func(i int) float64 { return -scores.at(i) })
+	return only(in[0].dims[0]*topCount, func(i int) float64 { return float64(order[i/topCount*cols+i%topCount]) })
 }

@@ -11,6 +11,7 @@ import (
 const (
 	geluCubic   = 0.044715
 	normEpsilon = 1e-5
+	topCount    = 10
 )
 
 var geluScale = math.Sqrt(2 / math.Pi)
@@ -60,6 +61,7 @@ var workloads = []*workload{
 	&argmaxOfTADs, &absArgmaxOfRows, &nearest, &nearestGemm,
 	&shuffleRows, &shuffleCols, &shuffleVector, &softmax, &layerNorm,
 	&matMul, matMul.resized("matmul_skinny", 128, 784, 256), &mlpStep, &tinyGraph,
+	&sortVector, sortVector.resized("sort_rows", 10_000, 100), &argsort, &topOfProduct,
 }
 
 var bcastRow = workload{
@@ -277,5 +279,33 @@ var tinyGraph = workload{
 			a, b := in[0].at(i), in[1].at(i)
 			return -max(math.Sqrt(math.Abs((a+b)*a-b))*b, a) + b
 		})
+	},
+}
+
+var sortVector = workload{
+	name: "sort_vector", size: []int{1_000_000}, inputs: oneArray, integers: true,
+	build: func(_ *graph.Graph, in []*graph.Node) graph.Func { return outputs(in[0].Sort(-1)) },
+	want: func(in []operand) []expected {
+		x, length := in[0], in[0].dims[len(in[0].dims)-1]
+		order := argsortRows(len(x.values), length, x.at)
+		return like(x, func(i int) float64 { return x.at(i - i%length + order[i]) })
+	},
+}
+
+var argsort = workload{
+	name: "argsort", size: []int{1_000_000}, inputs: oneArray, integers: true,
+	build: func(_ *graph.Graph, in []*graph.Node) graph.Func { return outputs(in[0].ArgSort(0)) },
+	want: func(in []operand) []expected {
+		order := argsortRows(in[0].dims[0], in[0].dims[0], in[0].at)
+		return like(in[0], func(i int) float64 { return float64(order[i]) })
+	},
+}
+
+var topOfProduct = workload{
+	name: "matmul_top10", size: []int{64, 384, 100_000}, inputs: matMul.inputs, flops: flopsEach(2),
+	want: wantTopOfProduct, nearTies: 4e-3,
+	build: func(_ *graph.Graph, in []*graph.Node) graph.Func {
+		_, positions := in[0].MatMul(in[1]).TopK(topCount, 1)
+		return outputs(positions)
 	},
 }

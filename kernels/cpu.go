@@ -27,16 +27,25 @@ func Emitters() []cpujob.Emitter {
 
 // Target returns what the planner needs to know of an emitter. It serves backends/cpu.
 func Target(emitter cpujob.Emitter) plan.Target {
+	isa := isaOf(emitter)
+	if isa == (simd.ISA{}) {
+		return plan.CPU(1, 0)
+	}
+	target := plan.CPU(isa.Lanes(), vector.PanelVectors(isa))
+	target.ByteFactor = isa.ByteFactor()
+	return target
+}
+
+// isaOf returns an emitter's instruction set, or none.
+func isaOf(emitter cpujob.Emitter) simd.ISA {
 	if emitter != cpujob.Portable { // which must not wake the code generators
 		for _, isa := range simd.Available() {
 			if emitter == cpujob.Fastest || emitter == cpujob.Emitter(isa.Name()) {
-				target := plan.CPU(isa.Lanes(), vector.PanelVectors(isa))
-				target.ByteFactor = isa.ByteFactor()
-				return target
+				return isa
 			}
 		}
 	}
-	return plan.CPU(1, 0)
+	return simd.ISA{}
 }
 
 // CPU compiles a step that is no host call. What the emitter cannot do falls to the portable one, and the
@@ -48,7 +57,7 @@ func CPU(step *plan.Step, emitter cpujob.Emitter) *cpujob.Job {
 // TunedCPU is [CPU] for given cache sizes in place of this machine's. The results are the same.
 func TunedCPU(step *plan.Step, emitter cpujob.Emitter, tuning cpujob.Tuning) *cpujob.Job {
 	if step.Routine != nil {
-		return routineJob(step)
+		return routineJob(step, emitter)
 	}
 	job := &cpujob.Job{}
 	var tasks []task

@@ -8,9 +8,12 @@ import (
 )
 
 // routineJob gives each phase of a routine a part, so that one ends before the next begins.
-func routineJob(step *plan.Step) *cpujob.Job {
-	program := routine.Compile(step.Routine, step.Buffers)
-	job := &cpujob.Job{SharedBytes: program.SharedBytes(), ScratchBytes: program.ScratchBytes(), Free: func() {}}
+func routineJob(step *plan.Step, emitter cpujob.Emitter) *cpujob.Job {
+	program, refusal := routine.Compile(step.Routine, step.Buffers, isaOf(emitter))
+	job := &cpujob.Job{SharedBytes: program.SharedBytes(), ScratchBytes: program.ScratchBytes(), Free: program.Free}
+	if refusal != nil {
+		job.Placement.Note = refusal.Error()
+	}
 	var elements int64
 	for i := range step.Buffers {
 		elements += int64(step.Touched(i))
@@ -24,6 +27,6 @@ func routineJob(step *plan.Step) *cpujob.Job {
 		})
 		job.Placement.Chunks = max(job.Placement.Chunks, chunks)
 	}
-	job.Placement.Emitter, job.Placement.Sharing = "go", grid.Describe(job.Placement.Chunks)
+	job.Placement.Emitter, job.Placement.Sharing = program.Emitter(), grid.Describe(job.Placement.Chunks)
 	return job
 }

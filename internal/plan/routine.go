@@ -11,7 +11,7 @@ type Routine struct {
 	Rows, Len, Width int
 	// Count is the number of positions for TopK, and of updates along the axis for a scatter.
 	Count int
-	// Smallest turns TopK round.
+	// Smallest turns TopK and Sort round.
 	Smallest bool
 	// Along says that a scatter has an index for every update, not one for each of Count slices.
 	Along bool
@@ -30,6 +30,8 @@ const (
 	// TopK (data, positions) writes the Int64 positions [Rows, Count] of the largest elements, largest first.
 	// Width is 1, and the data is no half. The first of equals wins, zeros are equal, and NaN is the largest.
 	TopK
+	// Sort (data, result) writes the elements at the positions that TopK gives, and Count is Len. It is not planned for a GPU.
+	Sort
 	// ScatterAdd (indices, updates, data) adds the updates [Rows, Count, Width] into the data, which is no
 	// half, with the same result on every run. It skips an index outside [0, Len).
 	ScatterAdd
@@ -52,7 +54,7 @@ const (
 
 func (t Task) String() string {
 	return [...]string{
-		"CheckOrder", "TopK", "ScatterAdd", "Scatter", "ScatterMax", "ScatterMin", "Permute", "Cumulative", "Call", "RunBodies",
+		"CheckOrder", "TopK", "Sort", "ScatterAdd", "Scatter", "ScatterMax", "ScatterMin", "Permute", "Cumulative", "Call", "RunBodies",
 	}[t]
 }
 

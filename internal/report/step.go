@@ -187,7 +187,7 @@ func phases(s *plan.Step, m marks) []string {
 
 var routineWork = [...]string{
 	plan.CheckOrder: "check", plan.TopK: "reduction", plan.ScatterAdd: "move", plan.Permute: "move", plan.Call: "host",
-	plan.Cumulative: "reduction", plan.RunBodies: "host",
+	plan.Cumulative: "reduction", plan.Sort: "move", plan.RunBodies: "host",
 	plan.Scatter: "move", plan.ScatterMax: "move", plan.ScatterMin: "move",
 }
 

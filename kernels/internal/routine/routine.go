@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/kernels/internal/simd"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -13,6 +14,8 @@ import (
 type Program struct {
 	phases          []phase
 	shared, scratch int
+	// code is nil if the program is plain Go.
+	code *compiler
 }
 
 type phase struct {
@@ -45,14 +48,31 @@ type (
 	float  interface{ float32 | float64 }
 )
 
-// Compile prepares any routine but a Call, for the step's buffers.
-func Compile(r *plan.Routine, buffers []*plan.Buffer) *Program {
-	switch {
+// Compile prepares any routine but a Call, for the step's buffers. TopK and Sort run on vector code unless isa is none,
+// or the system refuses that code, which the error then says. The program works either way.
+func Compile(r *plan.Routine, buffers []*plan.Buffer, isa simd.ISA) (*Program, error) {
+	if isa == (simd.ISA{}) || r.Task != plan.TopK && r.Task != plan.Sort {
+		return inGo(r, buffers), nil
+	}
+	c := &compiler{isa: isa}
+	p := ranked(c, r, buffers[0].Type)
+	if c.err != nil {
+		c.free()
+		return inGo(r, buffers), c.err
+	}
+	p.code = c
+	return p, nil
+}
+
+func inGo(r *plan.Routine, buffers []*plan.Buffer) *Program {
+	switch t := buffers[0].Type; {
 	case r.Task == plan.TopK:
-		return topK(r, buffers[0].Type)
+		return topK(r, t, rankings[t].skip)
+	case r.Task == plan.Sort:
+		return sortInGo(r, t)
 	case r.Task == plan.Cumulative:
-		return cumulative(r, buffers[0].Type)
-	case buffers[0].Type == tensor.Int32:
+		return cumulative(r, t)
+	case t == tensor.Int32:
 		return indexed[int32](r, buffers)
 	}
 	return indexed[int64](r, buffers)
@@ -68,6 +88,21 @@ func indexed[I index](r *plan.Routine, buffers []*plan.Buffer) *Program {
 		return permute[I](r, buffers[1].Type.Size())
 	}
 	panic("routine: no code for " + r.Task.String())
+}
+
+// Emitter returns the name of the program's instruction set, or "go".
+func (p *Program) Emitter() string {
+	if p.code == nil {
+		return "go"
+	}
+	return p.code.isa.Name()
+}
+
+// Free releases the program's machine code.
+func (p *Program) Free() {
+	if p.code != nil {
+		p.code.free()
+	}
 }
 
 // Phases returns each phase's number of chunks, which never depends on the workers. The chunks of one phase may

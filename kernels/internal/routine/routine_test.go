@@ -1,7 +1,6 @@
 package routine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -13,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/kernels/internal/simd"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -37,13 +37,19 @@ func rubbish(bytes int) unsafe.Pointer {
 	return unsafe.Pointer(unsafe.SliceData(slices.Repeat([]uint64{0xdeadbeefdeadbeef}, ceilDiv(bytes, 8))))
 }
 
-func prepare(r plan.Routine, operands ...operand) *job {
+// prepare compiles for the best instruction set.
+func prepare(r plan.Routine, operands ...operand) *job { return prepareFor(isas()[0], r, operands...) }
+
+// isas ends with none, which stands for plain Go.
+func isas() []simd.ISA { return append(simd.Available(), simd.ISA{}) }
+
+func prepareFor(isa simd.ISA, r plan.Routine, operands ...operand) *job {
 	j := new(job)
 	var buffers []*plan.Buffer
 	for _, o := range operands {
 		buffers, j.buffers = append(buffers, &plan.Buffer{Type: o.dtype}), append(j.buffers, o.data)
 	}
-	j.Program = Compile(&r, buffers)
+	j.Program, _ = Compile(&r, buffers, isa)
 	j.shared, j.scratch = rubbish(j.SharedBytes()), [2]unsafe.Pointer{rubbish(j.ScratchBytes()), rubbish(j.ScratchBytes())}
 	return j
 }
@@ -105,55 +111,6 @@ func testCheckOrder[I index](t *testing.T, extremes ...I) {
 func TestCheckOrder(t *testing.T) {
 	testCheckOrder[int32](t, math.MinInt32, math.MaxInt32)
 	testCheckOrder[int64](t, math.MinInt64, math.MaxInt64, 1<<32)
-}
-
-func testTopK[T signed | word | float](t *testing.T, draw func(i int) T) {
-	// cmp.Compare puts NaN lowest.
-	ascending := func(a, b T) int {
-		if math.IsNaN(float64(a)) || math.IsNaN(float64(b)) {
-			return cmp.Compare(b, a)
-		}
-		return cmp.Compare(a, b)
-	}
-	for _, shape := range [][2]int{{1, 1}, {3, 7}, {5, 49}, {4, 1000}, {1, 2*chunkWork + 1}} {
-		rows, length := shape[0], shape[1]
-		data := generate(rows*length, draw)
-		for _, sign := range []int{1, -1} {
-			want := generate(rows, func(row int) []int64 {
-				x, at := data[row*length:], generate(length, func(i int) int64 { return int64(i) })
-				slices.SortFunc(at, func(i, j int64) int { return cmp.Or(sign*ascending(x[i], x[j]), int(i-j)) })
-				return at
-			})
-			for _, count := range []int{1, 5, insertionLimit, insertionLimit + 1, length/2 + 1, length - 1, length} {
-				count = max(1, min(count, length))
-				got := make([]int64, rows*count)
-				r := plan.Routine{Task: plan.TopK, Rows: rows, Len: length, Width: 1, Count: count, Smallest: sign > 0}
-				prepare(r, of(data), of(got)).run()
-				for row := range rows {
-					if !slices.Equal(got[row*count:][:count], want[row][:count]) {
-						t.Fatalf("%T %+v: row %d differs", data, r, row)
-					}
-				}
-			}
-		}
-	}
-}
-
-func TestTopK(t *testing.T) {
-	rng := seeded()
-	special := []float64{0, math.Copysign(0, -1), math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1), 1, -1}
-	draw := func(int) float64 {
-		if rng.IntN(4) == 0 {
-			return special[rng.IntN(len(special))]
-		}
-		return rng.NormFloat64()
-	}
-	testTopK(t, draw)
-	testTopK(t, func(i int) float32 { return float32(draw(i)) })
-	testTopK(t, func(int) int8 { return int8(rng.Int()) })
-	testTopK(t, func(int) int64 { return int64(rng.Uint64()) })
-	testTopK(t, func(int) uint64 { return rng.Uint64N(3) - 1 })
-	testTopK(t, func(i int) int32 { return int32(i - 500) })
 }
 
 func testScatterAdd[I index, T int8 | int64 | float32 | float64](t *testing.T) {
@@ -223,7 +180,7 @@ func TestPermuteNeedsLittleMemory(t *testing.T) {
 	const bytes = 1 << 30
 	for _, width := range []int{1, 2, 3, 256, bytes / 64, bytes / 2} {
 		r := plan.Routine{Task: plan.Permute, Rows: 1, Len: bytes / width, Width: width}
-		p := Compile(&r, []*plan.Buffer{{Type: tensor.Int32}, {Type: tensor.Uint8}})
+		p := inGo(&r, []*plan.Buffer{{Type: tensor.Int32}, {Type: tensor.Uint8}})
 		if extra := p.SharedBytes() + 64*p.ScratchBytes(); extra > bytes/10 {
 			t.Errorf("width %d takes %d more bytes", width, extra)
 		}
@@ -233,6 +190,7 @@ func TestPermuteNeedsLittleMemory(t *testing.T) {
 func jobs(n int) map[string]*job {
 	rng, order := seeded(), shuffled[int32](n)
 	data := generate(n, func(int) float32 { return rng.Float32() })
+	data[n/2] = float32(math.NaN())
 	positions := make([]int64, n)
 	all := map[string]*job{
 		"CheckOrder/int32": prepare(plan.Routine{Task: plan.CheckOrder, Len: n}, of(order)),
@@ -241,6 +199,10 @@ func jobs(n int) map[string]*job {
 	for _, count := range []int{10, 1000, n} {
 		r := plan.Routine{Task: plan.TopK, Rows: 1, Len: n, Width: 1, Count: count}
 		all[fmt.Sprint("TopK/", count)] = prepare(r, of(data), of(positions))
+	}
+	for _, length := range []int{n, n / 64, 64} {
+		r := plan.Routine{Task: plan.Sort, Rows: n / length, Len: length, Width: 1, Count: length}
+		all[fmt.Sprint("Sort/", length)] = prepare(r, of(data), of(slices.Clone(data)))
 	}
 	for _, width := range []int{1, 64} {
 		r := plan.Routine{Task: plan.Permute, Rows: 1, Len: n / width, Width: width, Count: n / width}

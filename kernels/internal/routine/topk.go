@@ -4,7 +4,9 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/plan"
+	"github.com/tadpole/tadpole/kernels/internal/simd"
 	"github.com/tadpole/tadpole/tensor"
 )
 
@@ -34,6 +36,8 @@ type skipFunc func(data unsafe.Pointer, from, to, bar int, smallest bool) int
 type ranking struct {
 	keys keyFunc
 	skip skipFunc
+	// take fills a row of the result with the elements at some positions of a row of the data.
+	take func(result, data unsafe.Pointer, positions []int64)
 }
 
 var rankings = [...]ranking{
@@ -41,11 +45,20 @@ var rankings = [...]ranking{
 	tensor.Uint32: integerRanking[uint32](), tensor.Uint64: integerRanking[uint64](),
 	tensor.Int8: integerRanking[int8](), tensor.Int16: integerRanking[int16](),
 	tensor.Int32: integerRanking[int32](), tensor.Int64: integerRanking[int64](),
-	tensor.Float32: {floatKeys[uint32, float32], skipBeaten[float32]},
-	tensor.Float64: {floatKeys[uint64, float64], skipBeaten[float64]},
+	tensor.Float32: {floatKeys[uint32, float32], skipBeaten[float32], take[uint32]},
+	tensor.Float64: {floatKeys[uint64, float64], skipBeaten[float64], take[uint64]},
 }
 
-func integerRanking[T word | signed]() ranking { return ranking{integerKeys[T], skipBeaten[T]} }
+func integerRanking[T word | signed]() ranking {
+	return ranking{integerKeys[T], skipBeaten[T], take[T]}
+}
+
+func take[T word | signed](result, data unsafe.Pointer, positions []int64) {
+	z := view[T](result, len(positions))
+	for i, at := range positions {
+		z[i] = *(*T)(unsafe.Add(data, int(at)*sizeOf[T]()))
+	}
+}
 
 // skipBeaten compares elements as they are, which is several times as fast as making keys. It stops at a NaN.
 func skipBeaten[T word | signed | float](data unsafe.Pointer, from, to, bar int, smallest bool) int {
@@ -61,6 +74,33 @@ func skipBeaten[T word | signed | float](data unsafe.Pointer, from, to, bar int,
 		}
 	}
 	return to - len(rest)
+}
+
+// vectorSkip is skipBeaten on vector code, which passes over whole stretches and leaves Go the one that it stops in.
+func vectorSkip(c *compiler, t tensor.DType, smallest bool) skipFunc {
+	const stretch = 128
+	b, lanes := simd.New(c.isa), c.isa.Lanes()
+	elements, limit := simd.Mem{Base: b.Arg(0)}, b.Broadcast(t, simd.Mem{Base: b.Arg(1)})
+	beats := b.Const(tensor.Bool, 0)
+	for first := 0; first < stretch; first += lanes {
+		x, y := b.Load(t, elements.Plus(first*t.Size()), lanes), limit
+		if smallest {
+			x, y = y, x
+		}
+		beats = b.Apply(ir.Or, tensor.Bool, beats, b.NotLessEqual(x, y))
+	}
+	b.Return(beats)
+	code, rest, size := c.finish(b), rankings[t].skip, t.Size()
+
+	return func(data unsafe.Pointer, from, to, bar int, smallest bool) int {
+		for ; to-from >= stretch; from += stretch {
+			args := [...]unsafe.Pointer{unsafe.Add(data, from*size), unsafe.Add(data, bar*size)}
+			if code.Call(unsafe.Pointer(&args)) != 0 {
+				break
+			}
+		}
+		return rest(data, from, to, bar, smallest)
+	}
 }
 
 func integerKeys[T word | signed](keys []uint64, data unsafe.Pointer, first int) {
@@ -89,25 +129,43 @@ func floatKeys[Bits word, T float](keys []uint64, data unsafe.Pointer, first int
 
 // selector finds the best entries of a run of elements, in linear time.
 type selector struct {
-	ranking
+	keys  keyFunc
+	skip  skipFunc
 	flip  uint64
 	count int
 	// room is the number of candidates that pile up before they are sorted and cut back to count.
 	room int
 }
 
-// topK shares out whole rows, or where there are few, parts of them whose best entries are then merged.
-func topK(r *plan.Routine, t tensor.DType) *Program {
+func topK(r *plan.Routine, t tensor.DType, skip skipFunc) *Program {
+	return selection(r, t, skip, 0, func(m memory) unsafe.Pointer { return m.buffers[1] })
+}
+
+// sortInGo selects all the positions, into shared memory, and takes the elements from there.
+func sortInGo(r *plan.Routine, t tensor.DType) *Program {
+	p := selection(r, t, rankings[t].skip, 8*r.Rows*r.Len, func(m memory) unsafe.Pointer { return m.shared })
+	p.addGrid(splitBy(r.Rows, r.Len), splitBy(r.Len, 1), func(lo, hi, from, to int, m memory) {
+		for start := lo * r.Len; start < hi*r.Len; start += r.Len {
+			result, data := unsafe.Add(m.buffers[1], (start+from)*t.Size()), unsafe.Add(m.buffers[0], start*t.Size())
+			rankings[t].take(result, data, view[int64](m.shared, start+to)[start+from:])
+		}
+	})
+	return p
+}
+
+// selection writes the positions of the best elements to output, and leaves the first bytes of shared memory alone.
+// It shares out whole rows, or where there are few, parts of them whose best entries are then merged.
+func selection(r *plan.Routine, t tensor.DType, skip skipFunc, reserved int, output func(memory) unsafe.Pointer) *Program {
 	rows, length, count := r.Rows, r.Len, r.Count
 	parts := splitInto(length, min(length/chunkWork, ceilDiv(rowParts, rows)))
 	longest := ceilDiv(length, parts.parts)
-	s := selector{ranking: rankings[t], flip: math.MaxUint64, count: min(count, longest)}
+	s := selector{keys: rankings[t].keys, skip: skip, flip: math.MaxUint64, count: min(count, longest)}
 	if r.Smallest {
 		s.flip = 0
 	}
 	s.room = s.count + min(longest-s.count, max(s.count, minSpare))
-	p := &Program{scratch: 8*keyBlock + 2*s.room*sizeOf[entry]()}
-	positions := func(m memory, row int) []int64 { return view[int64](m.buffers[1], rows*count)[row*count:][:count] }
+	p := &Program{shared: reserved, scratch: 8*keyBlock + 2*s.room*sizeOf[entry]()}
+	positions := func(m memory, row int) []int64 { return view[int64](output(m), rows*count)[row*count:][:count] }
 
 	if parts.parts == 1 {
 		p.add(splitBy(rows, length), func(lo, hi int, m memory) {
@@ -121,10 +179,10 @@ func topK(r *plan.Routine, t tensor.DType) *Program {
 		return p
 	}
 
-	p.shared = rows * parts.parts * s.count * sizeOf[entry]()
+	p.shared += rows * parts.parts * s.count * sizeOf[entry]()
 	list := func(m memory, row, part int) []entry {
 		from, to := parts.part(part)
-		return view[entry](m.shared, rows*parts.parts*s.count)[(row*parts.parts+part)*s.count:][:min(s.count, to-from)]
+		return view[entry](unsafe.Add(m.shared, reserved+(row*parts.parts+part)*s.count*sizeOf[entry]()), min(s.count, to-from))
 	}
 	p.addGrid(each(rows), each(parts.parts), func(row, _, part, _ int, m memory) {
 		from, to := parts.part(part)

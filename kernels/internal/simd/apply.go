@@ -119,6 +119,9 @@ func (b *Builder) FlipSign(x, y Vec) Vec {
 	return b.do(machine.XorAnd, x.asUnsigned(), y.asUnsigned(), b.Const(x.asUnsigned().t, x.signBit())).as(x.t)
 }
 
+// FastMin is Minimum, but gives anything for NaN.
+func (b *Builder) FastMin(x, y Vec) Vec { return b.alike(machine.Min, computed, x, y) }
+
 // FastMax is Maximum, but gives anything for NaN.
 func (b *Builder) FastMax(x, y Vec) Vec { return b.alike(machine.Max, computed, x, y) }
 

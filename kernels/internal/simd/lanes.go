@@ -28,10 +28,20 @@ func (b *Builder) Uniform(v Vec) Vec {
 	})
 }
 
-// SwapLanes gives lane i the value of lane i^distance, for a power of two below the count of all lanes.
+// SwapLanes gives lane i the value of lane i^distance, for a distance above 0 and below the count of all lanes.
 func (b *Builder) SwapLanes(v Vec, distance int) Vec {
 	if v.Uniform() {
 		return b.detach(v, v)
+	}
+	if lowest := distance & -distance; lowest != distance {
+		if v.t != tensor.Bool && distance < b.lanesInPart(v.size) {
+			sources := b.constantLanes(v.size, func(lane int) uint64 { return uint64(lane ^ distance) })
+			index := Vec{t: v.asSigned().t, size: v.size, parts: [2]machine.Value{sources, sources}}
+			if permuted := b.native(machine.Permute, index, v.asSigned()); permuted.t != 0 {
+				return permuted.as(v.t)
+			}
+		}
+		return b.SwapLanes(b.SwapLanes(v, lowest), distance-lowest)
 	}
 	swapped := b.moveLanes(v, func(v Vec) Vec {
 		bytes := distance * int(v.size)

@@ -129,7 +129,7 @@ func (r *rig) maps(what string, t tensor.DType, n int, f func(*Builder, Vec) Vec
 func laneSuite(r *rig) {
 	lanes := r.isa.Lanes()
 	for _, t := range allTypes() {
-		for distance := 1; distance < lanes; distance *= 2 {
+		for distance := 1; distance < lanes; distance++ {
 			swapped := func(i int) uint64 { return scramble(t, i^distance) }
 			r.maps("SwapLanes", t, lanes, func(b *Builder, v Vec) Vec { return b.SwapLanes(v, distance) }, swapped)
 			r.maps("SwapLanes in place", t, lanes, func(b *Builder, v Vec) Vec {

@@ -166,7 +166,11 @@ func (l *lowering) lowerStructural(n *ir.Node, args []operand, dims []int) opera
 	case ir.Concat:
 		return l.lowerConcat(args, dims)
 	case ir.Take, ir.TakeAlong, ir.Shuffle:
-		result = l.lowerTake(args[0], args[1])
+		if l.takesAllInOrder(n) {
+			result = l.lowerRanking(plan.Sort, n.Args[1], args[0], dims)
+		} else {
+			result = l.lowerTake(args[0], args[1])
+		}
 	case ir.ScatterAdd, ir.ScatterAddAlong, ir.Scatter, ir.ScatterAlong:
 		result = l.lowerScatter(args[0], args[1], args[2])
 	case ir.Swaps:
@@ -174,7 +178,7 @@ func (l *lowering) lowerStructural(n *ir.Node, args []operand, dims []int) opera
 	case ir.Perm:
 		result = l.permutation(l.call(drawOrder, args, dims))
 	case ir.TopK:
-		result = l.lowerTopK(args[0], dims)
+		result = l.lowerRanking(plan.TopK, n, args[0], dims)
 	case ir.Cumulative:
 		result = l.lowerCumulative(args[0])
 	default:

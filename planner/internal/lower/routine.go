@@ -12,15 +12,31 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-func (l *lowering) lowerTopK(x operand, dims []int) *tir.Value {
+// takesAllInOrder reports whether n is a sort whose positions nothing else reads. A CPU sorts the elements themselves
+// in less time than their positions, and then has nothing to gather. Halves would lose their NaNs' bits as Float32.
+func (l *lowering) takesAllInOrder(n *ir.Node) bool {
+	x, positions := n.Args[0], n.Args[1]
+	if l.target.GPU || n.Op != ir.TakeAlong || ir.Halves.Has(n.Type) || positions.Op != ir.TopK {
+		return false
+	}
+	readers := l.readers[positions]
+	return positions.Args[0] == x && positions.Axes[0] == n.Axes[0] && slices.Equal(l.shapes.Of(n), l.shapes.Of(x)) &&
+		readers.count == 1 && !readers.goal
+}
+
+// lowerRanking returns the positions that the node topK gives, or for the task Sort the elements there.
+func (l *lowering) lowerRanking(task plan.Task, topK *ir.Node, x operand, dims []int) *tir.Value {
 	rows, length, width := l.around(x)
-	count := dims[l.Node.Axes[0]]
-	data := l.View(l.widened(l.flat(x)), affine.Dense([]int{rows, length, width}).Move(1, 2))
-	best := l.Unique(tir.Value{
-		Kind: tir.Routine, Type: tensor.Int64, Dims: []int{rows, width, count}, Args: []*tir.Value{data}, Limit: length,
-		Routine: &plan.Routine{Task: plan.TopK, Rows: rows * width, Len: length, Width: 1, Count: count, Smallest: l.Node.Step < 0},
-	})
-	return l.View(best, affine.Dense(best.Dims).Move(1, 2))
+	count := dims[topK.Axes[0]]
+	data := l.View(l.widened(l.flatIn(x, l.order())), affine.Dense([]int{rows, length, width}).Move(1, 2))
+	v := tir.Value{
+		Kind: tir.Routine, Type: data.Type, Dims: []int{rows, width, count}, Args: []*tir.Value{data},
+		Routine: &plan.Routine{Task: task, Rows: rows * width, Len: length, Width: 1, Count: count, Smallest: topK.Step < 0},
+	}
+	if task == plan.TopK {
+		v.Type, v.Limit = tensor.Int64, length
+	}
+	return l.View(l.Unique(v), affine.Dense(v.Dims).Move(1, 2))
 }
 
 func (l *lowering) lowerCumulative(x operand) *tir.Value {
