@@ -47,14 +47,19 @@ func evenRounds(a, b uint32) (uint32, uint32) {
 // The shuffle is serial anyway, so it draws from PCG-DXSM, which is several times as fast as
 // Threefry, seeded by the key's counters 0 and 1. Its only error is the context's.
 func Perm(ctx context.Context, key uint64, order []int64) error {
-	const drawsPerLook = 1 << 14
 	var source rand.PCG
 	source.Seed(Threefry(key, 0), Threefry(key, 1))
-	for i := range order {
-		j := below(&source, uint64(i)+1)
-		order[i] = order[j]
-		order[j] = int64(i)
-		if (i+1)%drawsPerLook == 0 && ctx.Err() != nil {
+	// With the draws made ahead, the swaps are a loop so short that many of their cache misses overlap.
+	var draws [1 << 10]int
+	for first := 0; first < len(order); first += len(draws) {
+		batch := draws[:min(len(draws), len(order)-first)]
+		for i := range batch {
+			batch[i] = int(below(&source, uint64(first+i)+1))
+		}
+		for i, j := range batch {
+			order[first+i], order[j] = order[j], int64(first+i)
+		}
+		if len(batch) == len(draws) && ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

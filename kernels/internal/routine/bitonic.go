@@ -10,9 +10,9 @@ import (
 // with its mirror image, and then with the keys at half the distance, a quarter, and so on. Every comparison puts the
 // lesser key first, so keys beyond the end, if they are taken to be the greatest, never move and need not exist.
 
-// sort puts the keys of all the vectors in order.
-func (b *keyBuilder) sort(keys []keyVec) {
-	for size := 2; size <= b.lanes; size *= 2 {
+// sort puts the first n keys in order. Any others are the greatest.
+func (b *keyBuilder) sort(keys []keyVec, n int) {
+	for size := 2; size <= b.lanes && size/2 < n; size *= 2 {
 		b.compareLanes(keys, size-1, size/2)
 		b.mergeLanes(keys, size/2)
 	}

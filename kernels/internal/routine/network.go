@@ -37,7 +37,7 @@ func newNetwork(c *compiler, f keyFormat, length, count int) *network {
 	n := &network{keyFormat: f, leaf: leafKeys(f, c.isa), tile: tileBytes / f.keyBytes(), end: ceilDiv(length, f.lanes) * f.lanes}
 	n.sortLeaves = n.leafLoop(c, length, f.data.Size(), f.keyBytes(), func(b *keyBuilder, at leafPlace, length int) {
 		keys := b.encode(at.from, length, at.position)
-		b.sort(keys)
+		b.sort(keys, length)
 		b.storeKeys(keys, at.to)
 	})
 	n.mergeLeaves = n.leafLoop(c, n.end, f.keyBytes(), f.keyBytes(), func(b *keyBuilder, at leafPlace, length int) {

@@ -21,8 +21,9 @@ const (
 // ranked returns a TopK or a Sort on vector code. It sorts whole rows unless few of their elements are wanted.
 func ranked(c *compiler, r *plan.Routine, t tensor.DType) *Program {
 	s := sorter{Routine: r, keyFormat: newKeyFormat(r, t, c.isa)}
-	// A network's cost for each element falls with its lanes, and selecting costs little but for the candidates.
-	if elementsForCandidate := 8 * s.lanes / s.words; r.Len/elementsForCandidate > r.Count {
+	// Selecting costs little but for the elements wanted. For each of those a network can sort some vectors,
+	// and a quarter as many if its keys have two words.
+	if vectors := 16 / (s.words * s.words); r.Len/(vectors*s.lanes) > r.Count {
 		return topK(r, t, vectorSkip(c, s.data, r.Smallest))
 	}
 	if r.Len <= leafKeys(s.keyFormat, c.isa) {
@@ -56,7 +57,7 @@ func (s sorter) inRegisters(c *compiler) *Program {
 	from, to := b.Arg(0), b.Arg(1)
 	b.LoopN(b.Arg(2), func() {
 		keys := b.encode(simd.Mem{Base: from}, s.Len, b.Const(tensor.Int64, 0))
-		b.sort(keys)
+		b.sort(keys, s.Len)
 		b.decode(keys, simd.Mem{Base: to}, s.Count)
 		b.Advance(from, s.Len*s.data.Size())
 		b.Advance(to, s.Count*s.result.Size())
