@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/device/cpujob"
 	"github.com/tadpole/tadpole/internal/plan"
 )
@@ -19,7 +20,7 @@ type tiledStep struct {
 	kernelScratch int
 }
 
-// tile turns the job of a tiled step, whose parts are its kernels for one tile, into one whose chunks are the tiles.
+// tile turns the job of a tiled step, whose parts are its kernels for one tile, into one whose chunks are whole tiles.
 func tile(job *cpujob.Job, step *plan.Step) {
 	t := &tiledStep{Tiling: step.Tiling, parts: job.Parts}
 	for _, b := range step.Buffers {
@@ -31,15 +32,24 @@ func tile(job *cpujob.Job, step *plan.Step) {
 	}
 	t.kernelScratch = t.ScratchBytes + (8*len(step.Buffers)+plan.Alignment-1)&^(plan.Alignment-1)
 
-	all := cpujob.Part{Chunks: t.Tiles(), Run: t.run}
+	inTurn := array.Count(t.Counts[t.Parallel:])
+	all := cpujob.Part{Chunks: t.Tiles() / inTurn, Run: func(w *cpujob.Worker, chunk int) (fault bool) {
+		for i := range inTurn {
+			t.run(w, chunk*inTurn+i)
+		}
+		return false // a tiled step has no checks
+	}}
 	for _, part := range job.Parts {
-		all.Cycles += part.Cycles * int64(all.Chunks)
+		all.Cycles += part.Cycles * int64(t.Tiles())
 	}
 	job.Parts, job.ScratchBytes = []cpujob.Part{all}, t.kernelScratch+job.ScratchBytes
-	job.Placement.Chunks, job.Placement.Sharing = all.Chunks, fmt.Sprintf("%d tiles", all.Chunks)
+	job.Placement.Chunks, job.Placement.Sharing = all.Chunks, fmt.Sprintf("%d tiles", t.Tiles())
+	if inTurn > 1 {
+		job.Placement.Sharing += fmt.Sprintf(" in %d chunks", all.Chunks)
+	}
 }
 
-func (t *tiledStep) run(w *cpujob.Worker, tile int) (fault bool) {
+func (t *tiledStep) run(w *cpujob.Worker, tile int) {
 	// The addresses are written as integers, which is safe because w holds the buffers and Go's heap does not move.
 	table := unsafe.Add(w.Scratch, t.ScratchBytes)
 	addresses := unsafe.Slice((*uintptr)(table), len(t.offsets))
@@ -55,9 +65,8 @@ func (t *tiledStep) run(w *cpujob.Worker, tile int) (fault bool) {
 	for _, part := range t.parts {
 		for chunk := 0; chunk < part.Chunks && w.Context.Err() == nil; chunk++ {
 			w.Fresh = chunk == 0
-			part.Run(w, chunk) // a tiled step has no checks
+			part.Run(w, chunk)
 		}
 	}
 	w.Buffers, w.Scratch = buffers, scratch
-	return false
 }

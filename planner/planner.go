@@ -2,15 +2,16 @@
 //
 // Programs get a [Plan] from scheduler.Program.Plan, and print it or marshal it to see what will run and why.
 //
-// Planning takes seven passes, each about linear in the graph. [Plan.WritePasses] shows what each one makes.
+// Planning takes eight passes, each about linear in the graph. [Plan.WritePasses] shows what each one makes.
 //
-//	layout   each node gets its shape, and the order that it lies in memory
-//	lower    nodes become values of a small tensor IR; equal values merge, and ops get their algorithms
-//	fold     values that need no feed or variable move to a plan that runs once
-//	fuse     from the outputs back, each value joins the loops that use it or gets a buffer
-//	loops    each loop's axes are ordered and merged, which gives its kind and TAD plan
-//	tile     steps that hand on large temporaries merge, and run together on one tile after another
-//	buffers  updates go in place where that is safe, and temporaries share an arena by lifetime
+//	layout     each node gets its shape, and the order that it lies in memory
+//	lower      nodes become values of a small tensor IR; equal values merge, and ops get their algorithms
+//	fold       values that need no feed or variable move to a plan that runs once
+//	recompute  a large, cheap product that is needed again much later is made again there
+//	fuse       from the outputs back, each value joins the loops that use it or gets a buffer
+//	loops      each loop's axes are ordered and merged, which gives its kind and TAD plan
+//	tile       steps that hand on large temporaries merge, and run together on one tile after another
+//	buffers    updates go in place where that is safe, and temporaries share an arena by lifetime
 package planner
 
 import (
@@ -32,6 +33,7 @@ import (
 	"github.com/tadpole/tadpole/planner/internal/layout"
 	"github.com/tadpole/tadpole/planner/internal/loops"
 	"github.com/tadpole/tadpole/planner/internal/lower"
+	"github.com/tadpole/tadpole/planner/internal/recompute"
 	"github.com/tadpole/tadpole/planner/internal/tile"
 	"github.com/tadpole/tadpole/planner/internal/tir"
 )
@@ -138,6 +140,10 @@ func schedule(ctx context.Context, program *tir.Program, target plan.Target, obs
 	if err := scheduleBodies(ctx, program, target, observe); err != nil {
 		return nil, err
 	}
+	if recompute.Recompute(program, target) {
+		observe("recompute", program)
+	}
+
 	fused, err := fuse.Fuse(ctx, program, target)
 	if err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func appendCodeKey(key []byte, step *plan.Step) []byte {
 		key = k.AppendKey(key)
 	}
 	if t := step.Tiling; t != nil {
-		key = fmt.Append(key, t.Counts, t.Moves)
+		key = fmt.Append(key, t.Counts, t.Parallel, t.Moves)
 		for _, b := range step.Buffers {
 			if b.Home == plan.Scratch {
 				key = fmt.Append(key, b.Offset, b.Bytes())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/box"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/internal/testing/suite"
@@ -35,7 +36,7 @@ func (c *chain) feed(dims ...int) *graph.Node {
 }
 
 func (c *chain) attention() *graph.Node {
-	batch, keyHeads, queries, width := c.between(1, 3), c.between(1, 3), c.between(1, 30), c.between(1, 9)
+	batch, keyHeads, queries, width := c.between(1, 3), c.between(1, 3), c.between(1, 30), c.between(1, 3*c.between(1, 3))
 	heads, keys := keyHeads*c.between(1, 2), queries+c.between(0, 20)
 	o := &graph.AttentionOptions{Causal: c.oneIn(2)}
 	if c.oneIn(3) {
@@ -98,7 +99,7 @@ func TestTiledStepsAreRight(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))}
 		y := []func() *graph.Node{c.attention, c.attention, c.perceptron, c.convolutions}[c.between(0, 3)]()
-		if c.Fetch(y); c.oneIn(3) {
+		if c.Fetch(y); c.oneIn(2) {
 			c.Fetch(graph.Grad(y.Square().Sum(), c.feeds...)...)
 		}
 		target, emitters := suite.Eager(), kernels.Emitters()
@@ -114,13 +115,24 @@ func TestTiledStepsAreRight(t *testing.T) {
 	}
 }
 
-func TestAttentionStoresNoScores(t *testing.T) {
-	for _, length := range []int{1024, 1500, 2039} {
-		c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(1, 2))}
-		q, k, v := c.feed(1, 4, length, 32), c.feed(1, 2, length, 32), c.feed(1, 2, length, 32)
-		c.Fetch(graph.Attention(q, k, v, &graph.AttentionOptions{Causal: true}))
-		if _, bytes := tiledSteps(t, c.Case, kernels.Target(kernels.Emitters()[0])); bytes > 3*4*length*32*tensor.Float32.Size() {
-			t.Errorf("a length of %d takes %d bytes of temporaries", length, bytes)
+func TestAttentionTakesLinearMemory(t *testing.T) {
+	const heads, width = 4, 32
+	for _, length := range []int{700, 1024, 1100, 1300, 1500, 2039, 8192} {
+		for layers := range 3 {
+			c := sample.New()
+			x := c.Graph.Input("x", tensor.Float32, heads, length, width)
+			c.Given = []sample.Given{{Node: x, Placement: sample.Placement{Layout: array.RowMajor([]int{heads, length, width})}}}
+			y := graph.Attention(x, x, x, nil)
+			for range layers {
+				y = graph.Attention(y, y.Tanh(), y.Sigmoid(), &graph.AttentionOptions{Causal: true}).LayerNorm(1e-5, -1).GeluTanh()
+			}
+			for _, output := range []*graph.Node{y, graph.Grad(y.Square().Sum(), x)[0]} {
+				c.Outputs = []*graph.Node{output}
+				_, bytes := tiledSteps(t, c, kernels.Target(kernels.Emitters()[0]))
+				if bytes > 12*(1+layers)*heads*length*width*tensor.Float32.Size() {
+					t.Errorf("%d more layers of length %d take %d bytes of temporaries", layers, length, bytes)
+				}
+			}
 		}
 	}
 }

@@ -6,13 +6,15 @@ import (
 	"github.com/tadpole/tadpole/internal/array"
 )
 
-// Tiling says that a step's kernels are for one tile, and run one after another on each. Tiles are independent of
-// one another. Only a CPU's plans have it.
+// Tiling says that a step's kernels are for one tile, and run one after another on each.
+// Only a CPU's plans have it.
 type Tiling struct {
 	// Counts holds the number of tiles in each of some nested loops.
 	Counts []int
+	// Parallel counts the outer loops, whose turns are independent. Those of the rest add to the same results, in order.
+	Parallel int
 	// Moves holds, for each of the step's buffers, the elements from one tile to the next in each loop.
-	// A buffer that is read in two ways is listed twice.
+	// A buffer that is walked in two ways is listed twice.
 	Moves [][]int
 	// ScratchBytes is the room that the Scratch buffers need together.
 	ScratchBytes int

@@ -141,7 +141,7 @@ func stepOf(s *plan.Step, m marks) Step {
 		if read[i] > 0 && !slices.Contains(r.Reads, b.ID) {
 			r.Reads = append(r.Reads, b.ID)
 		}
-		if written[i] > 0 {
+		if written[i] > 0 && !slices.Contains(r.Writes, b.ID) {
 			r.Writes = append(r.Writes, b.ID)
 		}
 		size := float64(b.Len())

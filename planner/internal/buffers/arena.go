@@ -42,7 +42,7 @@ func packArena(p *plan.Plan) {
 			}
 		}
 		for i, b := range s.Buffers {
-			if b.Home != plan.Temporary || b.First != s.ID {
+			if b.Home != plan.Temporary || b.First != s.ID || slices.Index(s.Buffers, b) < i {
 				continue
 			}
 			over := slices.IndexFunc(dying, func(j int) bool {

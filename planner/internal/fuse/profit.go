@@ -120,7 +120,7 @@ func (f *fusion) affordable(u *use) bool {
 	case u.row() != nil && rowLength(u) == e.tadLength:
 		return true // once the reduction joins, this is computed once for each TAD
 	}
-	return e.cost <= repeatable && u.level() == loop.Outer
+	return e.cost <= repeatable && (u.level() == loop.Outer || f.pairwise(u.value))
 }
 
 // paysAsPrologue reports whether a product should compute an operand as it reads it, rather than from a buffer.

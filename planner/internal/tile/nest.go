@@ -1,6 +1,7 @@
 package tile
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tadpole/tadpole/internal/loop"
@@ -16,6 +17,9 @@ type nest struct {
 	kernels  []*loop.Kernel
 	operands []operand
 	counts   []int
+	// summed marks the kernels whose depth has been cut. Only the first parallel loops are outside all such cuts.
+	summed   map[int]bool
+	parallel int
 }
 
 // An operand is a buffer, and how far its addresses move from one tile to the next in each of the nest's loops.
@@ -51,21 +55,30 @@ func (t *tiler) newNest(members []int) *nest {
 	return n
 }
 
-// withoutStrays parts the kernels that touch a shared buffer from the others, which get just their own operands.
-func (n *nest) withoutStrays() (linked, strays *nest) {
-	linked, strays = &nest{operands: n.operands}, &nest{}
+// withoutStrays parts the kernels that touch a shared buffer from the others.
+func (n *nest) withoutStrays() (linked *nest, strays []*loop.Kernel) {
+	linked = &nest{operands: n.operands}
 	for _, k := range n.kernels {
 		if slices.ContainsFunc(k.Values, func(v *loop.Value) bool { return isAccess(v) && n.operands[v.Buffer].shared }) {
 			linked.kernels = append(linked.kernels, k)
-			continue
+		} else {
+			strays = append(strays, k)
 		}
-		strays.kernels = append(strays.kernels, k.Rewrite(k.Axes, func(v *loop.Value) {
+	}
+	return linked, strays
+}
+
+// with returns a nest of other kernels over n's operands, which has just those that they touch. Neither has been cut.
+func (n *nest) with(kernels []*loop.Kernel) *nest {
+	other := &nest{}
+	for _, k := range kernels {
+		other.kernels = append(other.kernels, k.Rewrite(k.Axes, func(v *loop.Value) {
 			if isAccess(v) {
-				v.Buffer = strays.place(n.operands[v.Buffer].Buffer)
+				v.Buffer = other.place(n.operands[v.Buffer].Buffer)
 			}
 		}))
 	}
-	return linked, strays
+	return other
 }
 
 // place returns where a buffer is among the operands of a nest that has not been cut, and adds it if it is new.
@@ -85,7 +98,7 @@ type dimension struct {
 	strides map[int]int
 }
 
-// An axisPart is a dimension's place in a kernel: one step along it is so many along an Outer axis.
+// An axisPart is a dimension's place in a kernel: one step along it is so many along an axis.
 // The zero axisPart is none.
 type axisPart struct{ axis, steps int }
 
@@ -117,10 +130,11 @@ func (n *nest) dimension(operand, stride, length int) *dimension {
 
 func isAccess(v *loop.Value) bool { return v.Form == loop.Load || v.Form == loop.Store }
 
-// partWithStride finds the part of an Outer axis along which an access has a stride, for so many steps.
+// partWithStride finds the part of an axis that may be cut, along which an access has a stride, for so many steps.
 func partWithStride(k *loop.Kernel, v *loop.Value, stride, length int) axisPart {
 	for axis, a := range k.Axes {
-		if own := v.At.Strides[axis]; a.Level == loop.Outer && own > 0 && stride%own == 0 && own*a.Len%(stride*length) == 0 {
+		own, mayCut := v.At.Strides[axis], a.Level == loop.Outer || isBareProduct(k)
+		if mayCut && own > 0 && stride%own == 0 && own*a.Len%(stride*length) == 0 {
 			return axisPart{axis, stride / own}
 		}
 	}
@@ -163,7 +177,12 @@ func split(k *loop.Kernel, v *loop.Value, part axisPart, length int) affine.Map 
 // It returns nil if an address cannot follow.
 func (n *nest) cut(d *dimension, start, length, count int) *nest {
 	c := &cutter{from: n, to: &nest{counts: append(slices.Clone(n.counts), count)}, dimension: d, length: length, places: map[placeKey]int{}}
+	c.to.summed, c.to.parallel = map[int]bool{}, n.parallel
+	maps.Copy(c.to.summed, n.summed)
 	for i, k := range n.kernels {
+		if n.sums(d, i) {
+			c.to.summed[i], c.failed = true, c.failed || length == 1
+		}
 		part := d.axes[i]
 		sliced := func(v *loop.Value) affine.Map {
 			return split(k, v, part, d.length).Slice(part.axis+1, start, length, 1)
@@ -188,6 +207,9 @@ func (n *nest) cut(d *dimension, start, length, count int) *nest {
 	}
 	if c.failed {
 		return nil
+	}
+	if len(c.to.summed) == 0 {
+		c.to.parallel++
 	}
 	return c.to
 }
@@ -224,8 +246,6 @@ func (c *cutter) moved(v *loop.Value, at affine.Map, stride, start int) affine.M
 	}
 	key := placeKey{v.Buffer, move}
 	if _, seen := c.places[key]; !seen {
-		// One buffer under two names could hide that a step writes it.
-		c.failed = c.failed || o.written && slices.ContainsFunc(c.to.operands, func(other operand) bool { return other.Buffer == o.Buffer })
 		o.moves = append(slices.Clone(o.moves), move)
 		c.places[key], c.to.operands = len(c.to.operands), append(c.to.operands, o)
 	}

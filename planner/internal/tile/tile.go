@@ -7,6 +7,7 @@
 package tile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -51,6 +52,7 @@ func Tile(ctx context.Context, chosen loops.Chosen, target plan.Target) (changed
 		return false, nil
 	}
 	t.index(list)
+	slices.SortStableFunc(large, func(a, b *plan.Buffer) int { return cmp.Compare(b.Bytes(), a.Bytes()) })
 	for _, b := range large {
 		if err := ctx.Err(); err != nil {
 			return false, err
@@ -122,7 +124,8 @@ func (t *tiler) mayMerge(members []int) bool {
 			}
 			late := func(user int) bool { // a producer that has been moved past the last
 				m := t.mergerOf[user]
-				return user < id && m != nil && !slices.Contains(members, user) && m.steps[len(m.steps)-1] > last
+				return user < id && m != nil && !slices.Contains(members, user) && m.steps[len(m.steps)-1] > last &&
+					t.steps[user].Writes(slices.Index(t.steps[user].Buffers, b))
 			}
 			if b.Home != plan.Temporary && b.Home != plan.Result {
 				continue

@@ -20,7 +20,8 @@ const (
 // A tiling is a nest over whole tiles, and perhaps one over what they leave at the end of the last dimension.
 type tiling struct {
 	nests []*nest
-	// apart holds the kernels that share nothing with the others, such as those that zero an image's pads.
+	// apart holds the kernels that run before the tiles: those that zero sums, and those that share nothing with the
+	// others, as when an image's pads are zeroed.
 	apart *nest
 	// gain is about the bytes that need not travel to memory.
 	gain float64
@@ -43,7 +44,8 @@ func (n *nest) bestTiling(target plan.Target) (best *tiling) {
 	if whole <= 16*target.Cached { // the last cache holds it
 		return nil
 	}
-	n, apart := n.withoutStrays()
+	uncut, strays := n.withoutStrays()
+	n = uncut
 	for n.localBytes() > budget {
 		d, shortest := n.outermostDimension(target)
 		if d == nil {
@@ -51,7 +53,10 @@ func (n *nest) bestTiling(target plan.Target) (best *tiling) {
 		}
 		fits, shareable := budget/(n.localBytes()/d.length), d.length/(1+(fewestTiles(target)-1)/array.Count(n.counts))
 		length := evenLength(d.length, max(min(fits, shareable), shortest))
-		t := &tiling{apart: apart, nests: []*nest{n.cut(d, 0, length, d.length/length)}}
+		for length > 2 && d.length%length == 1 { // a sum cannot be cut to one term
+			length--
+		}
+		t := &tiling{nests: []*nest{n.cut(d, 0, length, d.length/length)}}
 		if left := d.length % length; left > 0 {
 			t.nests = append(t.nests, n.cut(d, d.length-left, left, 1))
 		}
@@ -64,6 +69,12 @@ func (n *nest) bestTiling(target plan.Target) (best *tiling) {
 		if n = t.nests[0]; length > 1 {
 			break
 		}
+	}
+	if best != nil {
+		for _, i := range slices.Sorted(maps.Keys(best.nests[0].summed)) {
+			strays = append(strays, zeroing(uncut.kernels[i]))
+		}
+		best.apart = uncut.with(strays)
 	}
 	return best
 }
@@ -108,6 +119,9 @@ func (n *nest) shortestTile(d *dimension, target plan.Target) int {
 		if k.Kind != loop.MatMul {
 			continue
 		}
+		if n.sums(d, i) { // each tile reads and writes the whole result
+			shortest = max(shortest, 4*target.Lanes)
+		}
 		sum := k.Values[slices.IndexFunc(k.Values, func(v *loop.Value) bool { return v.Form == loop.Reduce })]
 		c := loop.NewContraction(k, sum)
 		for _, reused := range []loop.AxisSet{c.M, c.N} {
@@ -136,7 +150,8 @@ func evenLength(whole, length int) int {
 // gain weighs the bytes of local buffers that stay out of memory against those of other operands that are read again.
 func (n *nest) gain(wholeLocalBytes int, target plan.Target) float64 {
 	tiles := array.Count(n.counts)
-	if 4*tiles < 3*fewestTiles(target) { // evenLength may make them a third longer
+	if len(n.summed) > 0 && 4*array.Count(n.counts[:n.parallel]) < fewestTiles(target) ||
+		4*tiles < 3*fewestTiles(target) { // evenLength may make them a third longer
 		return 0
 	}
 	// cost is that of a byte from the cache that holds so many, where one from memory costs 1.
@@ -169,7 +184,11 @@ func (n *nest) gain(wholeLocalBytes int, target plan.Target) float64 {
 			reread, rereadBytes = reread+float64(tiles-distinct)*float64(read[i]), rereadBytes+read[i]
 		}
 	}
-	return 2*float64(wholeLocalBytes)*(1-cost(n.localBytes())) - reread*cost(rereadBytes)
+	saved := 2 * (1 - cost(n.localBytes()))
+	if wholeLocalBytes > 256*target.Cached { // so much memory is worth some time
+		saved += 16
+	}
+	return saved*float64(wholeLocalBytes) - reread*cost(rereadBytes)
 }
 
 // asSteps returns what replaces the merged steps.
@@ -199,8 +218,11 @@ func (n *nest) step() *plan.Step {
 		}
 		s.Buffers, moves[i] = append(s.Buffers, o.Buffer), o.moves
 	}
+	for i := range n.summed {
+		s.Kernels[i] = accumulating(s.Kernels[i])
+	}
 	if n.counts != nil {
-		s.Tiling = &plan.Tiling{Counts: n.counts, Moves: moves}
+		s.Tiling = &plan.Tiling{Counts: n.counts, Parallel: n.parallel, Moves: moves}
 	}
 	loops.ChooseFor(s) // a cut may have left axes that merge, or others innermost
 	return s
