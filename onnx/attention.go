@@ -5,6 +5,7 @@ import (
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/tensor"
 )
 
 // An attention is what all the attention ops come down to.
@@ -87,6 +88,15 @@ func (a attention) mask() *graph.Node {
 		return bias
 	}
 	return a.allowed.Where(bias, bias.Graph().Scalar(math.Inf(-1)))
+}
+
+// seesAKey returns whether the mask leaves each query any key, as [..., queries, 1].
+func (a attention) seesAKey() *graph.Node {
+	mask := a.mask()
+	if mask.DType() != tensor.Bool {
+		mask = mask.NotEqual(mask.Graph().Scalar(math.Inf(-1)))
+	}
+	return mask.Any(-1).Unsqueeze(-1)
 }
 
 // restrict allows only the scores for which mask is true too.

@@ -13,12 +13,14 @@ type cache struct {
 	axis int
 	// extensions holds, for each node that extends the input, the whole of the room that it is the front of.
 	extensions map[*ir.Node]*graph.Node
+	// lengths holds the length of each of those.
+	lengths []graph.Dim
 }
 
 // front returns the part of written, a new value for the room, that is in use.
 func (k *cache) front(written *graph.Node, length graph.Dim) *graph.Node {
 	x := written.Slice(k.axis, 0, length)
-	k.extensions[graphir.Node(x)] = written
+	k.extensions[graphir.Node(x)], k.lengths = written, append(k.lengths, length)
 	return x
 }
 
@@ -40,7 +42,7 @@ func (im *importer) joined(axis int, parts ...*graph.Node) *graph.Node {
 	if y.Err() != nil || len(parts) != 2 {
 		return y
 	}
-	if k := im.caches[parts[0]]; k != nil && (axis == k.axis || axis+y.Rank() == k.axis) {
+	if k := im.caches[parts[0]]; k != nil && (axis == k.axis || axis+y.Rank() == k.axis) && !isMeasured(y.Dim(axis)) {
 		return k.front(k.room.SetSlice(k.axis, im.g.DimValue(parts[0].Dim(k.axis)), parts[1]), y.Dim(k.axis))
 	}
 	return y

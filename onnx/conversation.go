@@ -92,6 +92,8 @@ func (c *Conversation) keep(output, input string) error {
 		return fmt.Errorf("%w: they are %v and %v", graph.ErrDType, y.Type, x.Type)
 	case !ir.MayEqual(x.Shape, y.Shape):
 		return fmt.Errorf("%w: they are %v and %v", graph.ErrShape, y.Shape, x.Shape)
+	case slices.ContainsFunc(y.Shape, ir.Dim.IsMeasured):
+		return unsupported("the output's shape %v depends on data", y.Shape)
 	}
 	// An axis that is only another name in the output may be a batch, so one whose length is computed is likelier
 	// to be the one that grows. Runs check that the others stay as long.
@@ -152,14 +154,14 @@ func (c *Conversation) Run(ctx context.Context, feeds map[string]*tensor.Tensor)
 		if err != nil {
 			return nil, err
 		}
-		args, next, err := step.bind(c, feeds)
+		t, err := step.bind(c, feeds)
 		if err != nil {
 			return nil, err
 		}
-		if c.longest(next) <= c.capacity {
-			return c.finish(ctx, step, args, next)
+		if t.capacity <= c.capacity {
+			return c.finish(ctx, t)
 		}
-		if err := c.grow(ctx, c.longest(next)); err != nil {
+		if err := c.grow(ctx, t.capacity); err != nil {
 			return nil, err
 		}
 	}
@@ -180,17 +182,16 @@ func (c *Conversation) checkFeeds(feeds map[string]*tensor.Tensor) (starts bool,
 	return starts, nil
 }
 
-func (c *Conversation) finish(ctx context.Context, step *conversationStep, args []graph.Arg, next [][]int,
-) (map[string]*tensor.Tensor, error) {
-	results := make(map[string]*tensor.Tensor, len(step.outputs))
-	for name, y := range step.outputs {
+func (c *Conversation) finish(ctx context.Context, t turn) (map[string]*tensor.Tensor, error) {
+	results := make(map[string]*tensor.Tensor, len(t.outputs))
+	for name, y := range t.outputs {
 		results[name] = new(tensor.Tensor)
-		args = append(args, y.Into(results[name]))
+		t.args = append(t.args, y.Into(results[name]))
 	}
-	if err := step.program.Run(ctx, args...); err != nil {
+	if err := t.program.Run(ctx, t.args...); err != nil {
 		return nil, err
 	}
-	c.shapes = next
+	c.shapes = t.shapes
 	return results, nil
 }
 

@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,9 @@ type conversationStep struct {
 	lengths []*graph.Node
 	// next holds the kept outputs.
 	next []*graph.Node
-	run  *graph.Node // as in a build
+	// needs holds the lengths that the rooms must have. An input may be extended by more than is kept, as a sliding window is.
+	needs []graph.Dim
+	run   *graph.Node // as in a build
 }
 
 func newConversationBuild(c *Conversation, shapes [][]int) (*conversationBuild, error) {
@@ -116,7 +119,8 @@ func (b *conversationBuild) newStep(shapes [][]int) (*conversationStep, error) {
 	for i, k := range b.kept {
 		y := nodes.Outputs[k.output]
 		if s.next = append(s.next, y); k.axis >= 0 {
-			y = h.caches[given[k.input.Name]].holding(y)
+			room := h.caches[given[k.input.Name]]
+			s.needs, y = slices.Concat(s.needs, room.lengths, []graph.Dim{y.Dim(k.axis)}), room.holding(y)
 		}
 		f.Updates = append(f.Updates, graph.Assign(b.rooms[i], y))
 	}
@@ -132,20 +136,21 @@ func (b *conversationBuild) newStep(shapes [][]int) (*conversationStep, error) {
 // addInputs returns a node for each of the model's inputs. An axis that shares its name with one of a kept input gets
 // that one's length, so that the importer knows them to be equal.
 func (b *conversationBuild) addInputs(s *conversationStep, shapes [][]int, caches map[*graph.Node]*cache) map[string]*graph.Node {
-	given, dims, lengths := map[string]*graph.Node{}, map[string]any{}, map[string]*graph.Node{}
+	given, lengths := map[string]*graph.Node{}, map[string]*graph.Node{}
+	steady, growing := map[string]any{}, map[string]any{}
 	for i, k := range b.kept {
 		x := b.rooms[i]
 		for axis, a := range k.input.Shape {
 			switch {
 			case axis != k.axis:
-				dims[a.Name] = shapes[i][axis]
+				steady[a.Name] = shapes[i][axis]
 				continue
 			case shapes[i][axis] == 0:
-				dims[a.Name] = 0
+				growing[a.Name] = 0
 			case lengths[a.Name] == nil:
-				lengths[a.Name], dims[a.Name] = b.g.Length(b.model.unusedName(a.Name))
+				lengths[a.Name], growing[a.Name] = b.g.Length(b.model.unusedName(a.Name))
 			}
-			x, s.lengths[i] = x.Slice(axis, 0, dims[a.Name]), lengths[a.Name]
+			x, s.lengths[i] = x.Slice(axis, 0, growing[a.Name]), lengths[a.Name]
 			caches[x] = &cache{room: b.rooms[i], axis: axis, extensions: map[*ir.Node]*graph.Node{}}
 		}
 		given[k.input.Name] = x
@@ -154,29 +159,39 @@ func (b *conversationBuild) addInputs(s *conversationStep, shapes [][]int, cache
 		if given[v.Name] != nil {
 			continue
 		}
-		given[v.Name] = b.g.Input(v.Name, v.DType, mapped(v.Shape, func(a Axis) any {
+		given[v.Name] = b.g.Input(v.Name, v.DType, mapped(span(0, len(v.Shape)), func(axis int) any {
+			a := v.Shape[axis]
 			switch {
 			case a.Name == "":
 				return a.Length
-			case dims[a.Name] != nil:
-				return dims[a.Name]
+			case growing[a.Name] != nil && steady[a.Name] != nil: // a name such as "None" says nothing
+				return placeName(v.Name, axis)
 			}
-			return a.Name
+			return cmp.Or(growing[a.Name], steady[a.Name], any(a.Name))
 		})...)
 		s.inputs[v.Name] = given[v.Name]
 	}
 	return given
 }
 
-// bind returns the feeds of a run, and the shapes that the kept inputs will have after it.
-func (s *conversationStep) bind(c *Conversation, feeds map[string]*tensor.Tensor) (args []graph.Arg, next [][]int, err error) {
+// A turn is a step with its feeds.
+type turn struct {
+	*conversationStep
+	args []graph.Arg
+	// shapes holds those that the kept inputs will have afterwards, and capacity is the least that will do.
+	shapes   [][]int
+	capacity int
+}
+
+func (s *conversationStep) bind(c *Conversation, feeds map[string]*tensor.Tensor) (turn, error) {
+	var args []graph.Arg
 	for _, v := range c.runner.model.inputs {
 		x, t := s.inputs[v.Name], feeds[v.Name]
 		if x == nil {
 			continue
 		}
 		if ir.ArrayOf(t).Len() == 0 && !ir.Product(graphir.Node(x).Shape).Is(0) {
-			return nil, nil, fmt.Errorf("onnx: %w", unsupported("input %q is empty, which in a conversation only a kept one may be", v.Name))
+			return turn{}, fmt.Errorf("onnx: %w", unsupported("input %q is empty, which in a conversation only a kept one may be", v.Name))
 		}
 		args = append(args, x.From(t))
 	}
@@ -192,13 +207,16 @@ func (s *conversationStep) bind(c *Conversation, feeds map[string]*tensor.Tensor
 	}
 	shapes, err := ir.Infer(nil, inputs, layouts)
 	if err != nil {
-		return nil, nil, err
+		return turn{}, err
 	}
-	next = mapped(s.next, func(y *graph.Node) []int { return shapes.Of(graphir.Node(y)) })
 	if s.run != nil {
 		args = append(args, s.run.From(tensor.Scalar(c.runner.runs.Add(1))))
 	}
-	return args, next, c.checkLengths(next)
+	t := turn{conversationStep: s, args: args, shapes: mapped(s.next, func(y *graph.Node) []int { return shapes.Of(graphir.Node(y)) })}
+	for _, length := range s.needs {
+		t.capacity = max(t.capacity, shapes.Eval(graphir.Dim(length)))
+	}
+	return t, c.checkLengths(t.shapes)
 }
 
 // checkLengths makes sure that kept inputs whose growing axes have one name have one length.

@@ -22,6 +22,7 @@ var decoders = map[string]string{
 	"Attention": `y,present = Attention x x x _ past past is_causal=1`,
 	"GroupQueryAttention": `q = Squeeze x [1]; n = ReduceSum mask [1]; last = Sub n 1; shape = Shape mask; total = Gather shape 1
 		y,present = com.microsoft.GroupQueryAttention q q q past past last total num_heads=1 kv_num_heads=1`,
+	"window": `all = Concat past x axis=2; present = Slice all [-4] [9223372036854775807] [2]; y = ReduceSum all [2]`,
 	"copied": `all = Concat past x axis=2; present = Tanh all; y = ReduceSum present [2]`,
 }
 
@@ -69,6 +70,23 @@ func TestAConversationGivesWhatFeedingBackDoes(t *testing.T) {
 	}
 }
 
+func TestAConversationsAxesMayAllHaveOneName(t *testing.T) {
+	r := withOutputs(t, `input x FLOAT None,None; input k FLOAT None,None; input v FLOAT None,None
+		keys = Concat k x axis=1; values = Concat v x axis=1; y = Mul keys values`, "y", "keys", "values")
+	c := must(r.NewConversation(map[string]string{"keys": "k", "values": "v"}, nil))(t)
+	must(c.Run(t.Context(), tensors{"x": counting(1, 1), "k": counting(1, 2), "v": counting(1, 2)}))(t)
+	if got := oneLine(must(c.Run(t.Context(), tensors{"x": counting(1, 2)}))(t)["y"]); got != "float32[1 5] [[1 4 1 1 4]]" {
+		t.Error(got)
+	}
+}
+
+func TestAConversationRefusesALengthThatDependsOnData(t *testing.T) {
+	r := withOutputs(t, "input x FLOAT n; input past FLOAT p; u = Unique x; present = Concat past u axis=0", "present")
+	if _, err := r.NewConversation(map[string]string{"present": "past"}, nil); !errors.Is(err, errors.ErrUnsupported) {
+		t.Error(err)
+	}
+}
+
 func TestAConversationAppendsInPlace(t *testing.T) {
 	const capacity, past, copied = 4096, 64, 2 * 64 * 8 // a copy reads and writes 8 bytes a token
 	for _, name := range []string{"Concat", "Attention", "GroupQueryAttention"} {
@@ -78,10 +96,10 @@ func TestAConversationAppendsInPlace(t *testing.T) {
 		must(c.Run(t.Context(), feeds))(t)
 
 		step := must(c.build.stepFor(c.shapes))(t)
-		args, _, err := step.bind(c, tokens(1, past+1, 1))
+		turn, err := step.bind(c, tokens(1, past+1, 1))
 		expect.Success(t, err)
 		var plan struct{ Steps []struct{ Bytes int } }
-		expect.Success(t, json.Unmarshal(must(json.Marshal(must(step.program.Plan(args...))(t)))(t), &plan))
+		expect.Success(t, json.Unmarshal(must(json.Marshal(must(step.program.Plan(turn.args...))(t)))(t), &plan))
 		if len(plan.Steps) == 0 || slices.ContainsFunc(plan.Steps, func(s struct{ Bytes int }) bool { return s.Bytes >= copied }) {
 			t.Errorf("%s: the steps that extend the cache move %v bytes", name, plan.Steps)
 		}

@@ -14,6 +14,9 @@ func is(d graph.Dim, n int) bool {
 	return static && value == n
 }
 
+// isMeasured reports whether d depends on data. Such a length may be 0, and no import for particular feeds can help.
+func isMeasured(d graph.Dim) bool { return graphir.Dim(d).IsMeasured() }
+
 func product(dims []graph.Dim) graph.Dim {
 	total := fixed(1)
 	for _, d := range dims {

@@ -21,7 +21,6 @@ import (
 	"github.com/tadpole/tadpole/internal/testing/python"
 	"github.com/tadpole/tadpole/internal/testing/suite"
 	"github.com/tadpole/tadpole/internal/testing/suite/sample"
-	"github.com/tadpole/tadpole/onnx/internal/schema"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
 	"github.com/tadpole/tadpole/tensorio"
@@ -116,9 +115,6 @@ func TestRandomGraphsSurviveExportAndImport(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if slices.ContainsFunc(m.nodes, notImported) {
-			return
-		}
 		r, err := NewRunner(m, nil)
 		if err != nil {
 			t.Fatal(err)
@@ -208,10 +204,4 @@ func runInONNXRuntime(t *testing.T, folder string) {
 	if faults := python.Run(t, "testdata/run_exports.py", folder); len(faults) > 0 {
 		t.Errorf("%s", faults)
 	}
-}
-
-// notImported reports whether n is one of the ops that only the exporter knows.
-func notImported(n *schema.Node) bool {
-	_, known := ops[n.GetOpType()]
-	return !known && slices.Contains([]string{"CumSum", "ScatterElements"}, n.GetOpType())
 }

@@ -31,7 +31,7 @@ const (
 type folder struct {
 	known     map[*ir.Node]folded
 	depth     int
-	evaluated int
+	evaluated float64
 }
 
 type folded struct {
@@ -153,19 +153,31 @@ func (f *folder) evaluate(x *graph.Node) (*tensor.Tensor, error) {
 	if x.Err() != nil {
 		return nil, x.Err()
 	}
+	total := f.evaluated
 	for _, n := range ir.Needed(ir.Func{Outputs: []*ir.Node{graphir.Node(x)}}) {
-		shape, static := ir.StaticShape(n.Shape)
-		if !static || n.IsSource() || n.Op == ir.Host || n.Control != nil {
+		if _, static := ir.StaticShape(n.Shape); !static || n.IsSource() || n.Op == ir.Host || n.Control != nil {
 			return nil, fmt.Errorf("%w: a shape depends on %s in a way that dims cannot express", ErrDynamic, n.Label())
 		}
-		work := min(array.Count(shape), maxEvaluated)
-		if n.Op == ir.MatMul {
-			depth, _ := n.Args[0].Shape[len(n.Args[0].Shape)-1].Static()
-			work = int(min(float64(work)*float64(depth), maxEvaluated))
-		}
-		if f.evaluated = min(f.evaluated+work+1, maxEvaluated); f.evaluated == maxEvaluated {
-			return nil, unsupported("finding the shapes takes over %d operations", maxEvaluated)
-		}
+		total += 1 + operations(n)
+	}
+	if f.evaluated = total; total > maxEvaluated {
+		return nil, unsupported("finding the shapes takes over %d operations", maxEvaluated)
 	}
 	return scheduler.Eval(context.Background(), x)
+}
+
+// operations returns about how many it takes to compute a node whose shapes are static.
+func operations(n *ir.Node) float64 {
+	count := func(shape []ir.Dim) float64 {
+		lengths, _ := ir.StaticShape(shape)
+		return float64(array.Count(lengths))
+	}
+	switch n.Op {
+	case ir.MatMul:
+		return count(n.Shape) * count(n.Args[0].Shape[len(n.Args[0].Shape)-1:])
+	case ir.Conv, ir.ConvTranspose:
+		return count(n.Shape) * count(n.Args[1].Shape)
+	default:
+		return count(n.Shape)
+	}
 }

@@ -333,8 +333,8 @@ func (im *importer) nameOutputs() ([]*graph.Node, error) {
 			return nil, malformed("output %q is declared as %v, but is %v", v.Name, v.DType, y.DType())
 		}
 		// An input or a weight that is also an output has its name already.
-		if y = guarded(y, assumptions); y != im.g.Lookup(im.scoped(v.Name)) {
-			y = y.Named(v.Name)
+		if y != im.g.Lookup(im.scoped(v.Name)) {
+			y = guarded(y, assumptions).Named(v.Name)
 		}
 		if y.Err() != nil {
 			return nil, y.Err()

@@ -1,7 +1,6 @@
 package onnx
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/tadpole/tadpole/graph"
@@ -26,17 +25,24 @@ func standardAttention(c *call) []*graph.Node {
 	if c.has(3) {
 		c.applyMask(&a, c.input(3))
 	}
+	if c.opset >= 24 && c.has(6) { // the keys are a cache with room to spare, and the queries its newest tokens
+		used := withRank(c.input(6), 4)
+		if a.restrict(c.g.Iota(a.k.Dim(2)).Less(used)); !c.has(4) {
+			past = used.Sub(c.g.DimValue(a.q.Dim(2)))
+		}
+	}
 	if c.flag("is_causal") {
 		a.maskFuture(past)
-	}
-	if c.opset >= 24 && c.has(6) {
-		a.restrict(c.g.Iota(a.k.Dim(2)).Less(withRank(c.input(6), 4)))
 	}
 	if c.dtypeOr("softmax_precision", dtype) == tensor.Float64 {
 		a.q, a.k, a.v = a.q.Cast(tensor.Float64), a.k.Cast(tensor.Float64), a.v.Cast(tensor.Float64)
 	}
 	s, stage := c.attend(a), c.integer("qk_matmul_output_mode", 0)
 	c.require(0 <= stage && stage <= 3, "qk_matmul_output_mode is %d, not from 0 to 3", stage)
+	if c.has(3) || c.has(6) { // a query that may see no key gives zeros, as the padding on the left of a text does
+		sees, zero := a.seesAKey(), c.g.Int(0)
+		s.weights, s.result = sees.Where(s.weights, zero), c.sound(sees.Where(s.result, zero))
+	}
 	if merged {
 		s.result = mergeHeads(s.result)
 	}
@@ -44,14 +50,16 @@ func standardAttention(c *call) []*graph.Node {
 	return []*graph.Node{s.result.Cast(dtype), presentKeys, presentValues, stages[stage].Cast(dtype)}
 }
 
-// applyMask applies Attention's mask, of bools or of biases. One that is too short masks the other keys out.
+// applyMask applies Attention's mask, of bools or of biases. One that is too short masks the other keys out, but before
+// opset 24 one of length 1 stretches, as a dynamic one may have to.
 func (c *call) applyMask(a *attention, mask *graph.Node) {
 	c.require(mask.Rank() > 0, "the mask is a scalar")
 	fill, keys := c.g.Zeros(tensor.Bool), a.k.Dim(2)
 	if mask.DType() != tensor.Bool {
 		mask, fill = mask.Cast(widened(a.q).DType()), c.g.Scalar(math.Inf(-1))
 	}
-	if gap := keys.Sub(mask.Dim(-1)); !is(gap, 0) && (c.opset >= 24 || !is(mask.Dim(-1), 1)) {
+	length, static := mask.Dim(-1).Static()
+	if gap := keys.Sub(mask.Dim(-1)); !is(gap, 0) && (c.opset >= 24 || static && length != 1) {
 		mask = mask.Pad(-1, 0, gap, fill).Reshape(mask.Shape()[:mask.Rank()-1], keys)
 	}
 	switch {
@@ -164,9 +172,9 @@ func multiHeadAttention(c *call) []*graph.Node {
 	}
 	c.require(k.Rank() == 4, "the keys %v must have 3 or 4 axes", k.Shape())
 	a := attention{q: c.splitHeads(q, heads), k: k, v: v, scale: c.float("scale", 0), bias: c.optional(5)}
-	past := c.appendTo(&a, c.optional(6), c.optional(7))
-	if c.maskPadding(&a, 4); c.flag("unidirectional") {
-		a.maskFuture(past)
+	c.appendTo(&a, c.optional(6), c.optional(7))
+	if c.maskPadding(&a, 4); c.flag("unidirectional") { // the last query lines up with the last key
+		a.maskFuture(c.g.DimValue(a.k.Dim(2).Sub(a.q.Dim(2))))
 	}
 	return []*graph.Node{mergeHeads(c.attend(a).result), a.k, a.v}
 }
@@ -224,7 +232,12 @@ func groupQueryAttention(c *call) []*graph.Node {
 	starts := c.sound(ends.Sub(c.g.DimValue(length)).Maximum(c.g.Int(0)))
 	cos, sin, positions, interleaved := c.optional(7), c.optional(8), c.optional(9), c.flag("rotary_interleaved")
 	if c.flag("do_rotary") {
-		positions = cmp.Or(positions, starts.Unsqueeze(1).Add(c.g.Iota(length)))
+		if positions == nil {
+			positions = starts.Unsqueeze(1).Add(c.g.Iota(length))
+		} else { // of a first prompt's positions, only the very first counts
+			counted := positions.Reshape(-1).Slice(0, 0, 1).Add(c.g.Iota(length))
+			positions = c.g.DimValue(total.Sub(length)).Equal(c.g.Int(0)).Where(counted, positions)
+		}
 		cos, sin = cos.Take(positions, 0), sin.Take(positions, 0)
 		a.q, a.k = c.rotated(a.q, cos, sin, interleaved), c.rotated(a.k, cos, sin, interleaved)
 	}

@@ -65,10 +65,14 @@ func branch(c *call) []*graph.Node {
 	} else if ok {
 		return c.instantiate(otherwise, nil)
 	}
+	chooser := cond
+	if d, ok := c.known(cond); ok { // then the branch that is not taken need not suit the lengths
+		chooser = c.g.DimValue(d).Cast(tensor.Bool)
+	}
 	// The shapes of each bear on what the other must return, so the first call builds both.
 	var b []*graph.Node
 	shapes := make([][]graph.Dim, len(then.declared.Output))
-	results := graph.If(cond, func() []*graph.Node {
+	results := graph.If(chooser, func() []*graph.Node {
 		a := c.asBody(then, nil)
 		b = c.asBody(otherwise, nil)
 		for i := range a {
@@ -98,7 +102,8 @@ func (c *call) reconciled(cond, a, b *graph.Node) (shape []graph.Dim, _, _ *grap
 	shape = a.Shape()
 	for axis, d := range b.Shape() {
 		if !from[axis].Equal(to[axis]) {
-			shape[axis] = c.asLength(cond.Where(c.g.DimValue(shape[axis]), c.g.DimValue(d)))
+			// The slice of an axis that was taken not to be empty may be negative, which is for its own check to find.
+			shape[axis] = c.asLength(cond.Where(c.g.DimValue(shape[axis].Max(0)), c.g.DimValue(d.Max(0))))
 		}
 	}
 	longest := product(a.Shape()).Max(product(b.Shape()))
@@ -109,9 +114,10 @@ func (c *call) reconciled(cond, a, b *graph.Node) (shape []graph.Dim, _, _ *grap
 	return shape, padded(a), padded(b)
 }
 
-// asLength returns an Int64 scalar as a Dim.
+// asLength returns an Int64 scalar as a Dim. One that depends on data gets a name of its own, to keep expressions short.
 func (c *call) asLength(x *graph.Node) graph.Dim {
-	if d, ok := c.known(x); ok {
+	d, ok := c.known(x)
+	if _, named := graphir.Dim(d).Name(); ok && (named || c.inLoop || !isMeasured(d)) {
 		return d
 	}
 	c.requireMeasurable()
@@ -122,18 +128,19 @@ func (c *call) asLength(x *graph.Node) graph.Dim {
 type loopCall struct {
 	*call
 	body *subgraph
-	// limit is the most trips, or nil. Without a condition the body's is ignored.
-	limit        *graph.Node
-	hasCondition bool
-	initial      []*graph.Node
+	// limit is the most trips, or nil.
+	limit   *graph.Node
+	initial []*graph.Node
 }
 
+// repeat heeds the body's condition even if the node has none. The specification ignores it then, but ONNX Runtime does
+// not, and ONNX Script writes a for loop with a break in that way.
 func repeat(c *call) []*graph.Node {
-	l := &loopCall{call: c, body: c.subgraph("body"), hasCondition: c.has(1), initial: []*graph.Node{c.g.Ones(tensor.Bool)}}
+	l := &loopCall{call: c, body: c.subgraph("body"), initial: []*graph.Node{c.g.Ones(tensor.Bool)}}
 	if c.has(0) {
 		l.limit = c.sound(c.typedInput(0, ir.Integers).Reshape().Cast(tensor.Int64).Maximum(c.g.Int(0)))
 	}
-	if l.hasCondition {
+	if c.has(1) {
 		l.initial[0] = c.asCondition(c.input(1))
 	}
 	for i := 2; i < len(c.node.Input); i++ {
@@ -155,9 +162,7 @@ func repeat(c *call) []*graph.Node {
 func (l *loopCall) trip(number *graph.Node, state []*graph.Node) (next, ys []*graph.Node) {
 	results := l.asBody(l.body, number, append([]*graph.Node{number}, state...)...)
 	next, ys = results[:len(state)], results[len(state):]
-	if next[0] = l.asCondition(next[0]); !l.hasCondition {
-		next[0] = state[0]
-	}
+	next[0] = l.asCondition(next[0])
 	l.requireSteady(state, next)
 	return next, ys
 }
@@ -191,9 +196,6 @@ func (l *loopCall) rolled() []*graph.Node {
 // neverStops reports whether the condition is true throughout, as exporters write a counted loop: the body passes
 // it on, or returns a constant from outside or of its own.
 func (l *loopCall) neverStops() bool {
-	if !l.hasCondition {
-		return true
-	}
 	if value, ok := l.decided(l.initial[0]); !ok || !value || len(l.body.declared.Input) < 2 {
 		return false
 	}
@@ -260,9 +262,7 @@ func (l *loopCall) unrolled(why error) []*graph.Node {
 		}
 		number, holds := l.g.DimValue(trip), l.g.Ones(tensor.Bool)
 		results := l.instantiate(l.body, number, slices.Concat([]*graph.Node{number, holds}, state[1:])...)
-		if state = results[:len(state)]; !l.hasCondition {
-			state[0] = holds
-		}
+		state = results[:len(state)]
 		state[0] = l.asCondition(state[0])
 		for i, y := range l.onlyTensors(results[len(state):]) {
 			stacks[i] = append(stacks[i], y)

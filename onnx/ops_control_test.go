@@ -10,9 +10,9 @@ import (
 	"github.com/tadpole/tadpole/tensor"
 )
 
-// nested is sketch for a model with subgraphs. An attribute name=@key is the graph of that key, which is written
+// nestedFile is sketch for a model with subgraphs. An attribute name=@key is the graph of that key, which is written
 // "inputs -> outputs: statements".
-func nested(t *testing.T, text string, graphs map[string]string) *Model {
+func nestedFile(text string, graphs map[string]string) *schema.Model {
 	var attach func(g *schema.Graph)
 	attach = func(g *schema.Graph) {
 		for _, n := range g.Node {
@@ -32,13 +32,18 @@ func nested(t *testing.T, text string, graphs map[string]string) *Model {
 	}
 	file := sketch(17, text)
 	attach(file.Graph)
-	return must(Parse(encode(t, file)))(t)
+	return file
+}
+
+func nested(t *testing.T, text string, graphs map[string]string) *Model {
+	return must(Parse(encode(t, nestedFile(text, graphs))))(t)
 }
 
 var subgraphs = map[string]string{
 	"negate":  "-> r: r = Neg x",
 	"double":  "-> r: r = Concat x x axis=0",
 	"raise":   "-> r: r = Unsqueeze x [0]",
+	"rest":    "-> r: r = Slice e [1] [9223372036854775807]",
 	"pick":    "-> r: r = Gather x [5,5,5]",
 	"sum":     "i c s -> c t v: v = Gather x i; t = Add s v",
 	"halve":   "i c s -> d t t: t = Mul s 0.5; d = Greater t 0.3",
@@ -51,6 +56,7 @@ var subgraphs = map[string]string{
 	"running": "s v -> t t: t = Add s v",
 	"square":  "v -> t: t = Mul v v",
 	"endless": "i c s -> c s: u = Neg 1.",
+	"noise":   "-> r: r = RandomUniform shape=[1]",
 	"draw":    "i c -> c r: r = RandomUniform shape=[1]",
 }
 
@@ -66,11 +72,13 @@ func TestControlFlow(t *testing.T) {
 		{"y = If yes then_branch=@negate else_branch=@pick", "float32[3] [-1 -2 -3]", true},
 		{"y = If no then_branch=@negate else_branch=@double", "float32[6] [1 2 3 1 2 3]", true},
 		{"y = If no then_branch=@negate else_branch=@raise", "float32[1 3] [[1 2 3]]", false},
+		{"e = Slice x [3] [9]; y = If yes then_branch=@rest else_branch=@negate", "float32[0] []", true},
 		{"s,y = Loop n _ 0. body=@sum", "float32[] 6; float32[3] [1 2 3]", true},
 		{"s,y = Loop count yes 0. body=@sum", "float32[] 3; float32[2] [1 2]", true},
 		{"s,y = Loop 0 _ 7. body=@sum", "float32[] 7; float32[0] []", true},
 		{"y = Loop count _ 0. body=@odd", "float32[] 2", true},
 		{"s = ReduceMax x keepdims=0; y = Loop _ yes s body=@shrink", "float32[] 0.1875", true},
+		{"s = ReduceMax x keepdims=0; y = Loop 9 _ s body=@shrink", "float32[] 0.1875", true},
 		{"s = ReduceMax x keepdims=0; y = Loop count no s body=@shrink", "float32[] 3", true},
 		{"s = ReduceMax x keepdims=0; l,y = Loop _ yes s body=@halve", "float32[] 0.1875; float32[4] [1.5 0.75 0.375 0.1875]", true},
 		{"m = Greater x 1.5; y = NonZero m", "int64[1 2] [[1 2]]", true},
@@ -98,10 +106,13 @@ func TestControlFlow(t *testing.T) {
 	}
 }
 
-func TestEachTripDrawsNewNumbers(t *testing.T) {
-	results := must(newRunner(t, nested(t, "y = Loop 2 _ body=@draw", subgraphs)).Run(t.Context(), nil))(t)
-	if drawn := elements[float32](results["y"]); drawn[0] == drawn[1] {
-		t.Error(drawn)
+func TestEachTripAndBranchDrawsNewNumbers(t *testing.T) {
+	const branch = " = If yes then_branch=@noise else_branch=@noise; "
+	for _, text := range []string{"y = Loop 2 _ body=@draw", "yes = Less 0 1; a" + branch + "b" + branch + "y = Concat a b axis=0"} {
+		results := must(newRunner(t, nested(t, text, subgraphs)).Run(t.Context(), nil))(t)
+		if drawn := elements[float32](results["y"]); drawn[0] == drawn[1] {
+			t.Errorf("%s drew %v", text, drawn)
+		}
 	}
 }
 

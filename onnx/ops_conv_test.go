@@ -13,6 +13,8 @@ import (
 const taps = row + "weight k FLOAT 1,1,2 1,10; weight p FLOAT 1,1,2 1,2; "
 
 var windowCases = []opCase{
+	{22, "weight a FLOAT 1,2,3 1,2,0,4,3,0; m,i = MaxPool a kernel_shape=[2] strides=[2]; j = Identity i; " +
+		"y = MaxUnpool m j [1,2,3] kernel_shape=[2] strides=[2]", "float32[1 2 3] [[[0 2 0] [4 0 0]]]"},
 	{22, taps + "y = Conv r k [0.5] strides=[2] pads=[1,0]", "float32[1 1 3] [[[10.5 32.5 54.5]]]"},
 	{22, taps + "y = Conv r k strides=[2] dilations=[3] auto_pad=SAME_UPPER", "float32[1 1 3] [[[30 52 4]]]"},
 	{22, taps + "y = Conv r k auto_pad=SAME_LOWER", "float32[1 1 6] [[[10 21 32 43 54 65]]]"},

@@ -21,7 +21,7 @@ func alongAxis(f func(x *graph.Node, axis int) *graph.Node) func(*call) *graph.N
 		if is(rows.Dim(axis), 0) {
 			return x
 		}
-		return f(rows, axis).Reshape(x.Shape())
+		return sliced(c.sound(f(neverEmpty(rows, -1, axis), axis)), axis, fixed(0), rows.Dim(axis)).Reshape(x.Shape())
 	}
 }
 

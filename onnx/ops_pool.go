@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -100,8 +101,8 @@ func maxUnpool(c *call) *graph.Node {
 		c.require(len(wanted) == x.Rank(), "output_shape %v does not suit the input %v", wanted, x.Shape())
 	}
 	// ONNX's own cases count indices in the shape that the attributes give, and then pad it to output_shape.
-	// But those from a MaxPool count in its input, and output_shape is there to restore that.
-	if c.producedBy(c.node.Input[1], "MaxPool") != nil {
+	// But those that a model computes come from a MaxPool and count in its input, which output_shape restores.
+	if op := graphir.Node(indices).Op; op != ir.Input && op != ir.Const {
 		shape = wanted
 	}
 	places := c.shaped(indices, x.Shape()).Cast(tensor.Int64).Reshape(product(x.Shape()))

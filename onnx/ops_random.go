@@ -63,6 +63,9 @@ func dropout(c *call) []*graph.Node {
 		maskType = x.DType()
 	}
 	keepAll := []*graph.Node{x, c.g.Ones(maskType, x.Shape())}
+	if c.wants(1) {
+		c.measure(0)
+	}
 	if c.opset < 12 {
 		ratio := c.float("ratio", 0.5)
 		c.refuseTraining(c.opset < 7 && !c.flag("is_test") && ratio != 0)

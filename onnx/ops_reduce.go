@@ -54,12 +54,28 @@ func reducedCount(x *graph.Node, axes []int) graph.Dim { return product(mapped(a
 // orInfinity reduces, but gives an infinity where there are no elements. For integers that is their limit.
 func orInfinity(sign int, reduce reducer) reducer {
 	return func(x *graph.Node, axes ...int) *graph.Node {
-		if !is(reducedCount(x, axes), 0) || x.DType() == tensor.Bool {
+		switch {
+		case x.DType() == tensor.Bool:
 			return reduce(x, axes...)
+		case is(reducedCount(x, axes), 0):
+			return infinity(x, sign).BroadcastTo(x.Sum(axes...).Shape())
 		}
-		infinity := x.Graph().Scalar(math.Inf(sign)).Cast(tensor.Float64).Cast(x.DType())
-		return infinity.BroadcastTo(x.Sum(axes...).Shape())
+		return reduce(neverEmpty(x, sign, axes...), axes...)
 	}
+}
+
+func infinity(like *graph.Node, sign int) *graph.Node {
+	return like.Graph().Scalar(math.Inf(sign)).Cast(tensor.Float64).Cast(like.DType())
+}
+
+// neverEmpty appends an infinity to those of the axes whose lengths depend on data.
+func neverEmpty(x *graph.Node, sign int, axes ...int) *graph.Node {
+	for _, axis := range axes {
+		if isMeasured(x.Dim(axis)) {
+			x = x.Pad(axis, 0, 1, infinity(x, sign))
+		}
+	}
+	return x
 }
 
 var (

@@ -40,11 +40,18 @@ func slice(c *call) *graph.Node {
 
 func sliceAxis(x *graph.Node, axis int, start, end graph.Dim, step int) *graph.Node {
 	length := x.Dim(axis)
-	var low, high graph.Dim
-	if step > 0 {
-		low, high = position(start, length, 0), position(end, length, 0)
-	} else { // the same elements as a forward range
-		low, high = position(end, length, 1), position(start, length, 1).Max(1).Min(length)
+	bounds := func(least int) (low, high graph.Dim) {
+		if step > 0 {
+			return position(start, length, least, 0), position(end, length, least, 0)
+		}
+		// These are the same elements as a forward range.
+		return position(end, length, least, 1), position(start, length, least, 1).Max(1).Min(length)
+	}
+	// A dynamic axis is taken not to be empty, so that x[:1] and x[-1:] have length 1 and stretch. The slice checks that
+	// when it is planned. A length that depends on data is often 0, so for that only those two assume it.
+	low, high := bounds(1)
+	if isMeasured(length) && !is(high.Sub(low), 1) {
+		low, high = bounds(0)
 	}
 	if !is(low, 0) && high.String() != length.String() { // otherwise they are in order, and the dims stay simple
 		high = high.Max(low)
@@ -55,13 +62,11 @@ func sliceAxis(x *graph.Node, axis int, start, end graph.Dim, step int) *graph.N
 	return x.Step(axis, step)
 }
 
-// position counts a bound from the front, adds shift, and clamps it to the axis.
-func position(bound, length graph.Dim, shift int) graph.Dim {
+// position counts a bound from the front, adds shift, and clamps it to an axis that is at least so long.
+func position(bound, length graph.Dim, least, shift int) graph.Dim {
 	n, static := bound.Static()
 	_, fixedLength := length.Static()
-	// A dynamic axis is taken not to be empty, so that x[:1] and x[-1:] have length 1 and stretch.
-	// The slice checks that when it is planned.
-	needsClamp := fixedLength || !static || n+shift > 1 || n < -1-shift
+	needsClamp := fixedLength || !static || n > least-shift || n < -least-shift
 	switch {
 	case static && n >= beyond:
 		return length

@@ -67,7 +67,7 @@ func shapeOf(c *call) *graph.Node {
 	shape := c.measure(0)
 	if rank := len(shape); c.opset >= 15 {
 		bound := func(name string, fallback int) int {
-			return c.static(position(fixed(c.integer(name, fallback)), fixed(rank), 0))
+			return c.static(position(fixed(c.integer(name, fallback)), fixed(rank), 0, 0))
 		}
 		start, end := bound("start", 0), bound("end", rank)
 		shape = shape[start:max(start, end)]

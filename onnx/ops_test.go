@@ -123,6 +123,8 @@ var badCases = []struct {
 	{6, "y = Dropout x", errors.ErrUnsupported, "training"},
 	{9, "y,mean = BatchNormalization x [1.] [1.] [1.] [1.]", errors.ErrUnsupported, "training"},
 	{13, "z = ConstantOfShape [1000000,1000000]; s = ReduceSum z; y = Range 0. s 1.", errors.ErrUnsupported, "operations"},
+	{13, "z = ConstantOfShape [1,1,2000000]; k = ConstantOfShape [1,1,1000000]; c = Conv z k; s = ReduceSum c; y = Range 0. s 1.",
+		errors.ErrUnsupported, "operations"},
 	{18, "y = ReduceMean x axes=[0]", ErrFormat, `no attribute "axes" in opset 18`},
 	{13, "y = ReduceMean x [0]", ErrFormat, "no input 1 in opset 13"},
 	{13, "y = Softmax x axis=0.5", ErrFormat, "must be INT"},

@@ -68,8 +68,12 @@ func (c *call) instantiate(s *subgraph, trip *graph.Node, inputs ...*graph.Node)
 	inner := *c.importer
 	inner.Model, inner.measured = s.Model, nil
 	inner.values, inner.foldable, inner.packed = map[string]*graph.Node{}, map[string]convolution{}, map[string]integerType{}
-	if trip != nil {
-		inner.rootKey = func() graph.Key { return c.rootKey().Split(fmt.Sprint("loop ", c.node.Output)).At(trip) }
+	inner.rootKey = func() graph.Key { // the names inside two subgraphs may be the same
+		key := c.rootKey().Split(fmt.Sprint("subgraph ", c.node.Output))
+		if trip == nil {
+			return key
+		}
+		return key.At(trip)
 	}
 	for _, name := range s.free {
 		if name == "" {

@@ -50,13 +50,27 @@ func (s *Shapes) inferBody(b *Body) error {
 		if n.Control == nil {
 			continue
 		}
-		for _, inner := range b.Uses[n].Bodies {
+		for _, inner := range s.MayRun(n, b.Uses[n]) {
 			if err := s.inferBody(inner); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// MayRun returns a control node's bodies, less those that the lengths rule out: that of a Scan of no trips, and the
+// branch not taken where the condition is a Dim. Those need not suit the lengths, so an If can guard an empty axis.
+func (s *Shapes) MayRun(n *Node, use *Use) []*Body {
+	switch cond := n.Args[0]; {
+	case n.Op == Scan && s.Eval(n.Trips()) == 0:
+		return nil
+	case n.Op != If || cond.Op != Cast || cond.Args[0].Op != DimValue:
+		return use.Bodies
+	case s.Eval(cond.Args[0].Dims[0]) != 0:
+		return use.Bodies[:1]
+	}
+	return use.Bodies[1:]
 }
 
 func (s *Shapes) bind(inputs []*Node, feeds []array.Layout) error {

@@ -56,6 +56,11 @@ func (n *Node) Measures() (measures []*Node) {
 	return measures
 }
 
+// IsMeasured reports whether d depends on data.
+func (d Dim) IsMeasured() bool {
+	return slices.ContainsFunc(d.symbols(), func(s *symbol) bool { return s.input.Op == Measure })
+}
+
 // A Stage is a part of a Func that runs before the rest.
 type Stage struct {
 	Func

@@ -81,8 +81,12 @@ func (l *lowering) lowerControl(n *ir.Node, args []operand) operand {
 }
 
 func (l *lowering) lowerIf(use *ir.Use, cond operand, given map[*ir.Node]operand) {
-	if cond.value.Kind == tir.Literal {
-		for i, x := range l.lowerBody(use.Bodies[1-min(cond.value.Bits, 1)], given, l.frame) {
+	bodies := l.shapes.MayRun(l.Node, use)
+	if len(bodies) > 1 && cond.value.Kind == tir.Literal {
+		bodies = bodies[1-min(cond.value.Bits, 1):][:1]
+	}
+	if len(bodies) == 1 {
+		for i, x := range l.lowerBody(bodies[0], given, l.frame) {
 			l.results[use.Yields[i]] = x.shared()
 		}
 		return
