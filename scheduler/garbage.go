@@ -13,16 +13,20 @@ import (
 // The pacer applies Go's own rule to the memory that a collection has to scan, so its cost stays in proportion.
 type pacer struct {
 	mu sync.Mutex
-	// allocated is the bytes of results since the collection that cycle numbers, and unchecked those since the last check.
+	// allocated is the bytes of results since the last collection, and unchecked those since the last check.
 	allocated, unchecked int64
-	cycle                uint64
-	collecting           bool
+	// heap is as the first check after that collection found it. Later, what is scannable would include garbage.
+	heap       heapState
+	collecting bool
 }
 
 // resultPacer serves all runtimes, since they share one heap.
 var resultPacer pacer
 
-// note records new storage for results, and may start a collection, for which it does not wait.
+// garbagePerStep is about what planning and compiling leave behind.
+const garbagePerStep = 64 << 10
+
+// note records new storage for results or garbage of another kind, and may start a collection, for which it does not wait.
 func (p *pacer) note(bytes int64) {
 	const betweenChecks = 4 << 20
 	p.mu.Lock()
@@ -30,12 +34,11 @@ func (p *pacer) note(bytes int64) {
 	if p.unchecked += bytes; p.unchecked < betweenChecks || p.collecting {
 		return
 	}
-	heap := readHeap()
-	if heap.cycle != p.cycle {
-		p.cycle, p.allocated = heap.cycle, 0
+	if heap := readHeap(); heap.cycle != p.heap.cycle || heap.percent != p.heap.percent {
+		p.heap, p.allocated = heap, 0
 	}
 	p.allocated, p.unchecked = p.allocated+p.unchecked, 0
-	if p.collecting = heap.worthCollecting(p.allocated); p.collecting {
+	if p.collecting = p.heap.worthCollecting(p.allocated); p.collecting {
 		go p.collect()
 	}
 }

@@ -62,6 +62,7 @@ func (e *engine) loadForCache(ctx context.Context, f *frame, makePlan planMaker)
 		return nil, err
 	}
 	l.need.grow(p.RoutineBytes)
+	resultPacer.note(garbagePerStep * int64(len(p.Steps)))
 	return l, nil
 }
 

@@ -93,7 +93,7 @@ func (t *tiler) tryToHide(b *plan.Buffer) bool {
 		}
 	}
 	slices.Sort(members)
-	if !t.mayMerge(members) {
+	if m := t.mergerOf[users[0]]; m != nil && len(m.steps) == len(members) || !t.mayMerge(members) {
 		return false
 	}
 	best := t.newNest(members).bestTiling(t.target)
