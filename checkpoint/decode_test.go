@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -93,6 +94,7 @@ func TestBadGraphsAreRefused(t *testing.T) {
 func FuzzFile(f *testing.F) {
 	g, count := counters(2)
 	f.Add(contents(f, save(f, start(f, g), funcs{"count": count})))
+	f.Add(contents(f, "testdata/control.checkpoint"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, err := decode(data)
 		kinds := []error{ErrCorrupt, ErrVersion, ErrNotCheckpoint, tensorio.ErrUnsupported, tensorio.ErrLimit}
@@ -104,26 +106,27 @@ func FuzzFile(f *testing.F) {
 
 // FuzzGraph starts behind the checksum, as a file that was made to do harm would.
 func FuzzGraph(f *testing.F) {
-	values := read(f, "testdata/v1.checkpoint").Tensors
-	for _, text := range smallGraphs(f) {
-		f.Add(text, []byte{0, 0}, uint8(3))
+	graphs := smallGraphs(f)
+	for i, g := range graphs {
+		f.Add(g.text, []byte{0, 0}, uint(i), uint8(3))
 	}
-	f.Fuzz(func(t *testing.T, text, edits []byte, length uint8) {
-		_, err := tryGraph(edit(text, edits), values, int(length%20))
+	f.Fuzz(func(t *testing.T, text, edits []byte, source uint, length uint8) {
+		_, err := tryGraph(edit(text, edits), graphs[source%uint(len(graphs))].values, int(length%20))
 		must(t, err)
 	})
 }
 
 func TestEditedGraphsAreRefusedOrRight(t *testing.T) {
-	values, texts := read(t, "testdata/v1.checkpoint").Tensors, smallGraphs(t)
+	graphs := smallGraphs(t)
 	suite.Configure(t, 1000, 0)
 	runs := 0
 	rapid.Check(t, func(t *rapid.T) {
 		// Rapid's own bytes favour small values.
 		dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), rapid.Uint64().Draw(t, "stream")))
 		edits := binary.LittleEndian.AppendUint64(nil, dice.Uint64())[:2+2*dice.IntN(3)]
-		text := edit(texts[dice.IntN(len(texts))], edits)
-		ran, err := tryGraph(text, values, dice.IntN(20))
+		g := graphs[dice.IntN(len(graphs))]
+		text := edit(g.text, edits)
+		ran, err := tryGraph(text, g.values, dice.IntN(20))
 		if err != nil {
 			t.Fatalf("%s\n%v", text, err)
 		}
@@ -164,22 +167,37 @@ func tryGraph(text []byte, values tensors, length int) (runs int, err error) {
 	return runs, nil
 }
 
-// smallGraphs cuts the kept graph into one for each named node, since edits to a short text more often leave it valid.
-func smallGraphs(t testing.TB) (texts [][]byte) {
-	c := load(t, "testdata/v1.checkpoint")
-	all := []ir.Func{graphir.Func(c.Funcs["step"])}
-	for _, n := range graphir.Graph(c.Graph).Nodes() {
-		if n.Name() != "" && !strings.HasPrefix(n.Name(), "dtypes/") {
-			all = append(all, ir.Func{Outputs: []*ir.Node{n}})
+// A storedGraph is a graph's text, with the tensors that go beside it.
+type storedGraph struct {
+	text   []byte
+	values tensors
+}
+
+// smallGraphs cuts the kept graphs into one for each named node, since edits to a short text more often leave it valid.
+// It drops the sites, but for those of a graph with composites.
+func smallGraphs(t testing.TB) (graphs []storedGraph) {
+	sites := regexp.MustCompile(`,"site":\d+|{"(source|called|scope)"[^}]*},?`)
+	for _, path := range keptFiles(t) {
+		c, stored := load(t, path), read(t, path).Tensors
+		all := []ir.Func{graphir.Func(c.Funcs["step"])}
+		for _, n := range graphir.Graph(c.Graph).Nodes() {
+			if n.Name() != "" && !strings.HasPrefix(n.Name(), "dtypes/") {
+				all = append(all, ir.Func{Outputs: []*ir.Node{n}})
+			}
+		}
+		for _, f := range all {
+			nodes, _ := ir.Reach(ir.Needed(f), references, func(*ir.Node) bool { return false })
+			e, err := encodeNodes(nodes, map[string]ir.Func{"f": f})
+			must(t, err)
+			if !bytes.Contains(e.text, []byte(`"composite"`)) {
+				e.text = sites.ReplaceAll(e.text, nil)
+			}
+			values := maps.Clone(stored)
+			maps.Copy(values, e.constants)
+			graphs = append(graphs, storedGraph{e.text, values})
 		}
 	}
-	for _, f := range all {
-		e, err := encodeNodes(ir.Needed(f), map[string]ir.Func{"f": f})
-		must(t, err)
-		sites := regexp.MustCompile(`,"site":\d+|{"(source|called|scope)"[^}]*},?`)
-		texts = append(texts, sites.ReplaceAll(e.text, nil))
-	}
-	return texts
+	return graphs
 }
 
 var editable = regexp.MustCompile(`-?\b\d+\b|"op":"\w+"|"dtype":"\w+"|"n"`)
@@ -208,7 +226,7 @@ func edit(text, edits []byte) []byte {
 	return text
 }
 
-// caseOf feeds f, with one length for every named dim. It returns nil if the shape rules refuse that or it is large.
+// caseOf feeds f, with one length for every named dim. It returns nil if the shape rules refuse that, or it is large or may be endless.
 func caseOf(g *graph.Graph, f graph.Func, length int) *sample.Case {
 	const mostElements = 2000
 	small := func(shape []int) bool {
@@ -241,7 +259,14 @@ func caseOf(g *graph.Graph, f graph.Func, length int) *sample.Case {
 	}
 	nodes := ir.Needed(record)
 	shapes, err := ir.Infer(nodes, inputs, feeds)
-	if err != nil || slices.ContainsFunc(nodes, func(n *ir.Node) bool { return !small(shapes.Of(n)) }) {
+	if err != nil {
+		return nil
+	}
+	quick := true
+	shapes.Top().Each(func(b *ir.Body) {
+		quick = quick && !slices.ContainsFunc(b.Nodes, func(n *ir.Node) bool { return n.Op == ir.While || !small(shapes.Of(n)) })
+	})
+	if !quick {
 		return nil
 	}
 	return c

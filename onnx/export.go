@@ -118,6 +118,9 @@ func exportSteps(g *ir.Graph, outputs []*ir.Node) ([]exportStep, error) {
 	for _, n := range outputs {
 		needed[n.ID] = true
 	}
+	for _, n := range ir.Needed(ir.Func{Outputs: outputs}) { // it is the operand of none of the nodes whose length it gives
+		needed[n.ID] = needed[n.ID] || n.Op == ir.Measure
+	}
 	var steps []exportStep
 	for _, n := range slices.Backward(nodes) {
 		if !needed[n.ID] {
@@ -140,11 +143,12 @@ func exportSteps(g *ir.Graph, outputs []*ir.Node) ([]exportStep, error) {
 }
 
 // constantNodes marks, by ID, the nodes that have one value in every run. Those need no ONNX form: their value will do.
+// A loop is never one, since nothing could stop an endless one.
 func constantNodes(nodes []*ir.Node) []bool {
 	constant := make([]bool, len(nodes))
 	for _, n := range nodes {
 		_, static := ir.StaticShape(slices.Concat(n.Shape, n.Dims))
-		constant[n.ID] = static && n.Op != ir.Input && n.Op != ir.Var && n.Op != ir.Host &&
+		constant[n.ID] = static && n.Op != ir.Input && n.Op != ir.Var && n.Op != ir.Host && n.Control == nil &&
 			!slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return !constant[arg.ID] })
 	}
 	return constant

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,36 +103,52 @@ func (c *exportTrial) check(results tensors, within tolerance) error {
 	return nil
 }
 
+// survivesExport holds a random graph, exported and imported, to the naive evaluator. It reports whether it got that far.
+func survivesExport(t *rapid.T) bool {
+	c := drawExport(t)
+	if c == nil {
+		return false
+	}
+	m, err := Parse(c.model)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := NewRunner(m, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer closeOrFail(t, r)
+	results, err := r.Run(t.Context(), c.feeds)
+	if err == nil {
+		err = c.check(results, modelTolerance)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return true
+}
+
 func TestRandomGraphsSurviveExportAndImport(t *testing.T) {
 	suite.Configure(t, 400, 0)
 	var drawn, compared int
 	rapid.Check(t, func(t *rapid.T) {
-		drawn++
-		c := drawExport(t)
-		if c == nil {
-			return
+		if drawn++; survivesExport(t) {
+			compared++
 		}
-		m, err := Parse(c.model)
-		if err != nil {
-			t.Fatal(err)
-		}
-		r, err := NewRunner(m, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer closeOrFail(t, r)
-		results, err := r.Run(t.Context(), c.feeds)
-		if err == nil {
-			err = c.check(results, modelTolerance)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		compared++
 	})
 	if compared < drawn/2 {
 		t.Errorf("only %d of %d graphs were compared", compared, drawn)
 	}
+}
+
+func FuzzExport(f *testing.F) {
+	rng := rand.NewChaCha8([32]byte{})
+	for range 20 {
+		seed := make([]byte, 1<<14)
+		_, _ = rng.Read(seed) // it cannot fail
+		f.Add(seed)
+	}
+	f.Fuzz(rapid.MakeFuzz(func(t *rapid.T) { survivesExport(t) }))
 }
 
 // ordinary reports whether the values stay clear of what runtimes differ on: NaN, overflow, empty operands and long pads.

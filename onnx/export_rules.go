@@ -40,6 +40,7 @@ func exportRuleFor(n *ir.Node) ([]*ir.Node, exportRule) {
 var exportRules = [ir.NumOps]exportRule{
 	ir.Iota:     func(e *exporter, n *ir.Node, _ []exported) exported { return e.positions(n.Shape[0], 1) },
 	ir.DimValue: func(e *exporter, n *ir.Node, _ []exported) exported { return e.scalarLength(n.Dims[0]) },
+	ir.Measure:  exportMeasure,
 
 	ir.Identity: exportOperand,
 	ir.Bitcast:  exportOperand, // between integers, where a cast keeps the bits
@@ -135,6 +136,11 @@ func asLogic(opType string) exportRule {
 func asFormula(formula func(x, y exported) exported) exportRule {
 	const dtypes = wideTypes | 1<<tensor.Uint64
 	return func(_ *exporter, _ *ir.Node, x []exported) exported { return formula(x[0].in(dtypes), x[1].in(dtypes)) }
+}
+
+func exportMeasure(e *exporter, n *ir.Node, x []exported) exported {
+	e.lengths[n.Dims[0].String()] = x[0].op("Unsqueeze", e.list(0))
+	return x[0]
 }
 
 func exportOperand(_ *exporter, _ *ir.Node, x []exported) exported { return x[0] }

@@ -270,3 +270,22 @@ func TestAFailedExportNamesTheCauseAndLeavesTheOldFile(t *testing.T) {
 		}
 	}
 }
+
+func TestExportKeepsLengthsThatDependOnData(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", tensor.Float32, "n")
+	values, _, counts := x.Compress(x.Greater(g.Int(1)), 0).Unique()
+	got, err := runOnce(t, exportAndParse(t, runtimeOf(t, g), nil, values, counts), tensors{"x": tensor.Of([]float32{3, 1, 2, 3})})
+	if got != "float32[2] [2 3]; int64[2] [1 2]" {
+		t.Error(got, err)
+	}
+}
+
+func TestExportRefusesAnEndlessLoopOnConstants(t *testing.T) {
+	g := graph.New()
+	same := func(state []*graph.Node) []*graph.Node { return state }
+	endless := graph.While([]*graph.Node{g.Ones(tensor.Bool)}, func(state []*graph.Node) *graph.Node { return state[0] }, same)
+	if err := Export(io.Discard, runtimeOf(t, g), endless, nil); !errors.Is(err, errors.ErrUnsupported) {
+		t.Error(err)
+	}
+}

@@ -1,22 +1,27 @@
 package onnx
 
 import (
+	"bytes"
+	"context"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tadpole/tadpole/backends/cpu"
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
 	"github.com/tadpole/tadpole/internal/graphir"
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/testing/expect"
+	"github.com/tadpole/tadpole/onnx/internal/schema"
 	"github.com/tadpole/tadpole/scheduler"
 )
 
-// FuzzModel takes bytes as far as they go: parsed, imported and, if the graph is small, run.
+// FuzzModel takes bytes as far as they go: parsed, imported, exported and, if the graph is small, run.
 func FuzzModel(f *testing.F) {
 	for _, c := range opCases {
 		f.Add(encode(f, sketch(c.opset, matrix+c.text)))
@@ -28,9 +33,20 @@ func FuzzModel(f *testing.F) {
 	for text := range storedTensors {
 		f.Add(withWeight(f, text))
 	}
+	for _, c := range controlCases {
+		f.Add(encode(f, nestedFile(controlInputs+c.text, subgraphs)))
+	}
 	f.Add(encode(f, withFunctions("y = local.Twice x k=0")))
+	f.Add(encode(f, loopInAFunction()))
 	f.Add(must(os.ReadFile("testdata/reshape.onnx"))(f))
 	f.Fuzz(func(t *testing.T, data []byte) { exercise(t, data) })
+}
+
+func loopInAFunction() *schema.Model {
+	file := sketch(17, "input x FLOAT n; y = local.Sum x 2 0.")
+	f := define(file, 17, "y = Sum x count first", "y = Neg x")
+	f.Node = nestedFile("y,all = Loop count _ first body=@sum", subgraphs).Graph.Node
+	return file
 }
 
 const (
@@ -98,7 +114,8 @@ func exercise(t *testing.T, data []byte) bool {
 	if err != nil {
 		return false
 	}
-	_, _ = m.Import(graph.New(), &Options{Variables: m.Trainable()})
+	options := &scheduler.Options{Device: cpu.New(&cpu.Options{Workers: 1}), MemoryLimit: 1 << 24}
+	exportAgain(t, m, options)
 
 	g, inputs, feeds := graph.New(), map[string]*graph.Node{}, tensors{}
 	for _, v := range m.Inputs() {
@@ -112,15 +129,32 @@ func exercise(t *testing.T, data []byte) bool {
 	if _, err := m.Import(g, &Options{Inputs: inputs}); err != nil || slices.ContainsFunc(graphir.Graph(g).Nodes(), isLarge) {
 		return false
 	}
-	r, err := NewRunner(m, &scheduler.Options{Device: cpu.New(&cpu.Options{Workers: 1})})
+	r, err := NewRunner(m, options)
 	if err != nil {
 		t.Fatalf("it imports, but has no runner: %v", err)
 	}
-	_, err = r.Run(t.Context(), feeds)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second) // a loop may be endless
+	defer cancel()
+	_, err = r.Run(ctx, feeds)
 	if err := r.Close(); err != nil {
 		t.Error(err)
 	}
 	return err == nil
+}
+
+// exportAgain requires that whatever is exported of a model can be read.
+func exportAgain(t *testing.T, m *Model, options *scheduler.Options) {
+	g := graph.New()
+	nodes, err := m.Import(g, &Options{Variables: m.Trainable()})
+	if err != nil {
+		return
+	}
+	rt := scheduler.New(g, options)
+	defer func() { expect.Success(t, rt.Close()) }()
+	var file bytes.Buffer
+	if Export(&file, rt, nodes.Outputs, nil) == nil {
+		expect.Success(t, must(Parse(file.Bytes()))(t).checkOps())
+	}
 }
 
 func isLarge(n *ir.Node) bool {

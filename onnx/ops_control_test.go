@@ -60,43 +60,48 @@ var subgraphs = map[string]string{
 	"draw":    "i c -> c r: r = RandomUniform shape=[1]",
 }
 
+const (
+	controlInputs = "input x FLOAT n; input yes BOOL; input count INT64; no = Not yes; n = Size x; "
+	boxes         = "weight b FLOAT 1,3,4 0,0,2,2,0,0,2,1,5,5,4,4; s = Reshape x [1,1,3]; "
+)
+
+var controlCases = []struct {
+	text, want string
+	// general says that one graph serves all feeds.
+	general bool
+}{
+	{"y = If yes then_branch=@negate else_branch=@pick", "float32[3] [-1 -2 -3]", true},
+	{"y = If no then_branch=@negate else_branch=@double", "float32[6] [1 2 3 1 2 3]", true},
+	{"y = If no then_branch=@negate else_branch=@raise", "float32[1 3] [[1 2 3]]", false},
+	{"e = Slice x [3] [9]; y = If yes then_branch=@rest else_branch=@negate", "float32[0] []", true},
+	{"s,y = Loop n _ 0. body=@sum", "float32[] 6; float32[3] [1 2 3]", true},
+	{"s,y = Loop count yes 0. body=@sum", "float32[] 3; float32[2] [1 2]", true},
+	{"s,y = Loop 0 _ 7. body=@sum", "float32[] 7; float32[0] []", true},
+	{"y = Loop count _ 0. body=@odd", "float32[] 2", true},
+	{"s = ReduceMax x keepdims=0; y = Loop _ yes s body=@shrink", "float32[] 0.1875", true},
+	{"s = ReduceMax x keepdims=0; y = Loop 9 _ s body=@shrink", "float32[] 0.1875", true},
+	{"s = ReduceMax x keepdims=0; y = Loop count no s body=@shrink", "float32[] 3", true},
+	{"s = ReduceMax x keepdims=0; l,y = Loop _ yes s body=@halve", "float32[] 0.1875; float32[4] [1.5 0.75 0.375 0.1875]", true},
+	{"m = Greater x 1.5; y = NonZero m", "int64[1 2] [[1 2]]", true},
+	{"weight m BOOL 2 0,1; y = Compress x m", "float32[1] [2]", true},
+	{"y,i,v,k = Unique [7,2,7] sorted=0", "int64[2] [7 2]; int64[2] [0 1]; int64[3] [0 1 0]; int64[2] [2 1]", true},
+	{"weight m INT64 3,2 2,1,1,9,2,1; y = Unique m axis=0", "int64[2 2] [[1 9] [2 1]]", true},
+	{boxes + "y = NonMaxSuppression b s [9] [0.4]", "int64[2 3] [[0 0 2] [0 0 1]]", true},
+	{boxes + "y = NonMaxSuppression b s [9] [0.6] [1.]", "int64[2 3] [[0 0 2] [0 0 1]]", true},
+	{boxes + "y = NonMaxSuppression b s [9] [0.6] [3.]", "int64[0 3] []", true},
+	{"y = Loop count yes [1.] body=@grow", "float32[4] [1 1 1 1]", false},
+	{"e = SequenceEmpty; s = Loop n _ e body=@append; y = ConcatFromSequence s axis=0 new_axis=1", "float32[3] [1 2 3]", false},
+	{"s,y = Scan 0. x body=@running num_scan_inputs=1 scan_input_directions=[1]", "float32[] 6; float32[3] [3 5 6]", true},
+	{"s = SplitToSequence x 2; m = SequenceMap s body=@square; y = SequenceAt m -1", "float32[1] [9]", false},
+	{"s = SequenceConstruct x x; e = SequenceErase s 0; y = SequenceLength e", "int64[] 1", true},
+	{"o = Optional x; y = OptionalGetElement o", "float32[3] [1 2 3]", true},
+	{"o = Optional; y = OptionalHasElement o", "bool[] false", true},
+}
+
 func TestControlFlow(t *testing.T) {
-	const inputs = "input x FLOAT n; input yes BOOL; input count INT64; no = Not yes; n = Size x; "
-	const boxes = "weight b FLOAT 1,3,4 0,0,2,2,0,0,2,1,5,5,4,4; s = Reshape x [1,1,3]; "
 	feeds := tensors{"x": tensor.Of([]float32{1, 2, 3}), "yes": tensor.Scalar(true), "count": tensor.Scalar(int64(2))}
-	for _, c := range []struct {
-		text, want string
-		// general says that one graph serves all feeds.
-		general bool
-	}{
-		{"y = If yes then_branch=@negate else_branch=@pick", "float32[3] [-1 -2 -3]", true},
-		{"y = If no then_branch=@negate else_branch=@double", "float32[6] [1 2 3 1 2 3]", true},
-		{"y = If no then_branch=@negate else_branch=@raise", "float32[1 3] [[1 2 3]]", false},
-		{"e = Slice x [3] [9]; y = If yes then_branch=@rest else_branch=@negate", "float32[0] []", true},
-		{"s,y = Loop n _ 0. body=@sum", "float32[] 6; float32[3] [1 2 3]", true},
-		{"s,y = Loop count yes 0. body=@sum", "float32[] 3; float32[2] [1 2]", true},
-		{"s,y = Loop 0 _ 7. body=@sum", "float32[] 7; float32[0] []", true},
-		{"y = Loop count _ 0. body=@odd", "float32[] 2", true},
-		{"s = ReduceMax x keepdims=0; y = Loop _ yes s body=@shrink", "float32[] 0.1875", true},
-		{"s = ReduceMax x keepdims=0; y = Loop 9 _ s body=@shrink", "float32[] 0.1875", true},
-		{"s = ReduceMax x keepdims=0; y = Loop count no s body=@shrink", "float32[] 3", true},
-		{"s = ReduceMax x keepdims=0; l,y = Loop _ yes s body=@halve", "float32[] 0.1875; float32[4] [1.5 0.75 0.375 0.1875]", true},
-		{"m = Greater x 1.5; y = NonZero m", "int64[1 2] [[1 2]]", true},
-		{"weight m BOOL 2 0,1; y = Compress x m", "float32[1] [2]", true},
-		{"y,i,v,k = Unique [7,2,7] sorted=0", "int64[2] [7 2]; int64[2] [0 1]; int64[3] [0 1 0]; int64[2] [2 1]", true},
-		{"weight m INT64 3,2 2,1,1,9,2,1; y = Unique m axis=0", "int64[2 2] [[1 9] [2 1]]", true},
-		{boxes + "y = NonMaxSuppression b s [9] [0.4]", "int64[2 3] [[0 0 2] [0 0 1]]", true},
-		{boxes + "y = NonMaxSuppression b s [9] [0.6] [1.]", "int64[2 3] [[0 0 2] [0 0 1]]", true},
-		{boxes + "y = NonMaxSuppression b s [9] [0.6] [3.]", "int64[0 3] []", true},
-		{"y = Loop count yes [1.] body=@grow", "float32[4] [1 1 1 1]", false},
-		{"e = SequenceEmpty; s = Loop n _ e body=@append; y = ConcatFromSequence s axis=0 new_axis=1", "float32[3] [1 2 3]", false},
-		{"s,y = Scan 0. x body=@running num_scan_inputs=1 scan_input_directions=[1]", "float32[] 6; float32[3] [3 5 6]", true},
-		{"s = SplitToSequence x 2; m = SequenceMap s body=@square; y = SequenceAt m -1", "float32[1] [9]", false},
-		{"s = SequenceConstruct x x; e = SequenceErase s 0; y = SequenceLength e", "int64[] 1", true},
-		{"o = Optional x; y = OptionalGetElement o", "float32[3] [1 2 3]", true},
-		{"o = Optional; y = OptionalHasElement o", "bool[] false", true},
-	} {
-		m := nested(t, inputs+c.text, subgraphs)
+	for _, c := range controlCases {
+		m := nested(t, controlInputs+c.text, subgraphs)
 		if got, err := runOnce(t, m, feeds); got != c.want {
 			t.Errorf("%s\ngave %s, %v\nwant %s", c.text, got, err, c.want)
 		}
