@@ -4,8 +4,8 @@
 //	go run ./bench -sweep -only '^softmax/'    odd sizes, layouts, dtypes and AVX2 against the round case
 //	go run ./bench -overheads                  compiling, allocations, crowded cores and cancelling
 //	go run ./bench -large -device cuda         sizes that fill a GPU, with data resident and host to host
-//	go run ./bench -onnx DIR                   the ONNX models that models/export.py writes
-//	go run ./bench -cnn FILE                   a training step of a convolutional net, from what models/cnn.py writes
+//	go run ./bench -onnx DIR                   the ONNX models that conv/sweep.py or peers/gpu_models.py writes
+//	go run ./bench -cnn FILE                   a training step of a convolutional net, from what conv/cnn.py writes
 package main
 
 import (
@@ -57,8 +57,8 @@ func main() {
 	flag.BoolVar(&o.overheads, "overheads", false, "measure compiling, planning, allocations, crowded cores, cancelling and collector pauses")
 	flag.BoolVar(&o.large, "large", false, "time sizes that fill a GPU, with the data in variables and then host to host")
 	flag.BoolVar(&o.dry, "dry", false, "compile each row at its standard and its large size, print the plans and run nothing")
-	flag.StringVar(&o.models, "onnx", "", "time the ONNX models that models/export.py wrote to this `folder`")
-	flag.StringVar(&o.cnn, "cnn", "", "time a training step on the weights and the batch that models/cnn.py wrote to this `file`")
+	flag.StringVar(&o.models, "onnx", "", "time each MODEL.onnx in this `folder` on the inputs and right outputs in MODEL.ROW.npz")
+	flag.StringVar(&o.cnn, "cnn", "", "time a training step on the weights and the batch that conv/cnn.py wrote to this `file`")
 	flag.StringVar(&o.device, "device", "cpu", "cpu or cuda")
 	flag.BoolVar(&o.cpu.Portable, "portable", false, "use the portable Go kernels on the CPU")
 	flag.IntVar(&o.cpu.Workers, "workers", 0, "CPU workers; 0 means one for each core")

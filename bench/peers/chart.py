@@ -1,12 +1,14 @@
 #!/usr/bin/env python
-"""Draw the table that compare.py prints as an SVG chart: chart.py < table.txt > chart.svg"""
+"""Draw the table of compare.py, or of the zoo's, in SVG: chart.py [--zoo] < table.txt > chart.svg"""
 
 import math
 import sys
 from html import escape
 
-LEFT, WIDTH, TOP, ROW = 130, 520, 46, 19
-TICKS = (0.5, 1, 2, 4, 8, 16, 32)
+ZOO = sys.argv[1:] == ["--zoo"]
+LEFT, WIDTH, TOP, ROW = 150, 500, 46, 19
+TICKS = (0.5, 1, 2, 4, 8) if ZOO else (0.5, 1, 2, 4, 8, 16, 32)
+TITLE = "ONNX Runtime on each model" if ZOO else "the fastest peer on each workload"
 
 
 def x_of(speedup: float) -> float:
@@ -21,14 +23,18 @@ def text(x: float, y: float, words: str, anchor: str = "start") -> str:
 
 def main() -> None:
     fields = [line.split() for line in sys.stdin][1:]
-    rows = sorted(((float(f[4]), f[0], f[3]) for f in fields if f[0] != "geomean"), reverse=True)
+    if ZOO:
+        rows = [(float(f[5]), f[0], "") for f in fields if f[-1] == "ok"]
+    else:
+        rows = [(float(f[4]), f[0], f[3]) for f in fields if f[0] != "geomean"]
+    rows.sort(reverse=True)
     bottom = TOP + ROW * len(rows)
     print(
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {bottom + 10}" width="760" '
         'font-family="sans-serif" font-size="12" fill="#24292f">'
     )
     print('<rect width="100%" height="100%" fill="#fff"/>')
-    print(text(LEFT, 18, "Tadpole's speed-up over the fastest peer on each workload"))
+    print(text(LEFT, 18, f"Tadpole's speed-up over {TITLE}"))
     for tick in TICKS:
         x, colour = x_of(tick), "#24292f" if tick == 1 else "#d8dee4"
         print(f'<path d="M{x:.1f} {TOP - 4}V{bottom}" stroke="{colour}"/>')

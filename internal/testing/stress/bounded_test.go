@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"testing"
@@ -140,6 +141,31 @@ func TestManyBatchSizesLeaveLittle(t *testing.T) {
 	must(t, rt.Close())
 	waitForGoroutines(t, goroutines)
 	before.mayGrowBy(t, footprint{heap: 1 << 20})
+}
+
+func TestServingManyLengthsLeavesLittle(t *testing.T) {
+	const callers, width = 8, 64
+	g := graph.New()
+	x := g.Input("x", tensor.Float32, 1, 2, "length", width)
+	y := x
+	for i := range 4 {
+		weights := g.Key(1).Split(fmt.Sprint(i)).Normal(tensor.Float32, width, width)
+		y = graph.Attention(y.MatMul(weights), y, y, nil).Add(y).LayerNorm(1e-5, -1)
+	}
+	p, data := compile(t, open(t, g, onFourWorkers()), y), zeros(1, 2, 128, width)
+	serve := func(lengths []int) {
+		var group errgroup.Group
+		group.SetLimit(callers)
+		for _, length := range lengths {
+			group.Go(func() error { return p.Run(t.Context(), x.From(data.Slice(2, 0, 1+length%128)), y.Into(new(tensor.Tensor))) })
+		}
+		must(t, group.Wait())
+	}
+	lengths := rand.New(rand.NewPCG(1, 2)).Perm(1000)
+	serve(lengths)
+	warm := measureFootprint(t)
+	serve(lengths)
+	warm.mayGrowBy(t, footprint{heap: 4 << 20})
 }
 
 func TestManyEvalsLeaveNothing(t *testing.T) {

@@ -8,9 +8,12 @@ stride, adds a bias, and takes and gives [N, C, H, W].
 """
 
 import argparse
+import json
 import os
 import re
 import statistics
+import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from itertools import product
@@ -21,7 +24,8 @@ import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
 
-from compare import time_ort, time_ours
+sys.path.insert(0, str(Path(__file__).parents[1] / "peers"))
+from worker import measure
 
 CLIFF = 0.5  # of ONNX Runtime's speed
 
@@ -74,6 +78,31 @@ def layers() -> list[Layer]:
     # Round shapes, to compare the others' GFLOP/s with.
     rows += [Layer(64, 64, k, s, image=56) for k, s in product((1, 3, 5), strides)]
     return [*rows, Layer(64, 64, 3, groups=64, image=56)]
+
+
+def time_ours(command: list[str], row: Path, seconds: float) -> float:
+    flags = ["-onnx", str(row.parent), "-only", f"^{re.escape(row.stem)}$", "-time", f"{seconds}s"]
+    done = subprocess.run([*command, *flags, "-json"], stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout)[row.stem]
+
+
+def time_ort(row: Path, threads: int, seconds: float) -> float:
+    """All graph optimisations are on, and inputs and outputs are bound in place."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    model = row.with_suffix("").with_suffix(".onnx")
+    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    arrays = dict(np.load(row))
+    results = {y.name: np.empty_like(arrays[y.name]) for y in session.get_outputs()}
+    binding = session.io_binding()
+    for x in session.get_inputs():
+        binding.bind_cpu_input(x.name, arrays[x.name])
+    for name, result in results.items():
+        binding.bind_ortvalue_output(name, ort.OrtValue.ortvalue_from_numpy(result))
+    ns = measure(lambda: session.run_with_iobinding(binding), seconds)["ns"]
+    for name, result in results.items():
+        np.testing.assert_allclose(result, arrays[name], rtol=1e-4, atol=1e-4)
+    return ns
 
 
 def main() -> None:
