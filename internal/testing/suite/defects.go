@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/x448/float16"
+
 	"github.com/tadpole/tadpole/backends"
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/array"
@@ -62,6 +64,13 @@ var defects = []struct {
 	build func(p probe)
 	want  error
 }{
+	{"a widened factor that is the same for every row and for the last axis of the sum", func(p probe) {
+		weights := p.Graph.Zeros(tensor.Float16, 1, 3, 3, 3)
+		x := p.Feed(tensor.Of(slices.Repeat([]float16.Float16{float16.Fromfloat32(1)}, 111), 3, 1, 37, 1))
+		y := x.BroadcastTo(3, 1, 37, 5).ConvTranspose(weights, &graph.ConvOptions{Strides: []int{1, 2}})
+		scales := p.Feed(tensor.Of(slices.Repeat([]int8{1, 0, 2}, 3*39*11), 3, 3, 39, 11)).Cast(tensor.Float16)
+		p.Fetch(graph.Grad(y.Mul(scales).Sum(), weights)...)
+	}, nil},
 	{"an axis is not guessed from equal lengths", func(p probe) {
 		x, y := p.dense(3, 3, 3), p.dense(3)
 		p.Fetch(x.Sub(y.Along(x, 0)), x.Sub(y.Along(x, 1)), x.Sub(y.Along(x, 2)), x.Sub(p.dense(3, 3).Along(x, 0, 2)))

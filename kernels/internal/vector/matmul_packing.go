@@ -1,6 +1,7 @@
 package vector
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/tadpole/tadpole/internal/loop"
@@ -52,7 +53,7 @@ func (c *compiler) packedPrologues(k *loop.Kernel) (factors, inputs []bool) {
 func (c *compiler) layOutFactor(k *loop.Kernel, s *pack) {
 	if !s.varies.Has(c.lane) {
 		s.purpose, s.lane = "pack rows", c.row
-		if last := len(k.Axes) - 1; s.varies.Has(last) && (s.from.At.Strides[last] == 1 || !s.varies.Has(c.row)) {
+		if last := bits.Len64(uint64(s.varies)) - 1; !s.varies.Has(c.row) || last == len(k.Axes)-1 && s.from.At.Strides[last] == 1 {
 			s.lane = last
 		}
 		s.lay(s.lane, c.length(k, s.lane))
