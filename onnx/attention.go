@@ -161,7 +161,7 @@ func (c *call) rotated(x, cos, sin *graph.Node, interleaved bool) *graph.Node {
 		grouped, member = part.Reshape(rows, pairs, 2), 4
 	}
 	laid := func(table *graph.Node) *graph.Node {
-		return c.shaped(table, cos.Shape()).Cast(part.DType()).Unsqueeze(1, member).BroadcastTo(c.sound(grouped).Shape())
+		return c.shaped(table, cos.Dim(0), x.Dim(2), pairs).Cast(part.DType()).Unsqueeze(1, member).BroadcastTo(c.sound(grouped).Shape())
 	}
 	y := grouped.Mul(laid(cos)).Add(grouped.Step(member, -1).Mul(laid(sin).Mul(signs.Along(grouped, member))))
 	if y = y.Reshape(part.Shape()).Cast(x.DType()); is(x.Dim(3).Sub(part.Dim(3)), 0) {

@@ -160,11 +160,22 @@ func repeat(c *call) []*graph.Node {
 
 // trip builds the body of a loop, and returns the next state and the values to stack.
 func (l *loopCall) trip(number *graph.Node, state []*graph.Node) (next, ys []*graph.Node) {
-	results := l.asBody(l.body, number, append([]*graph.Node{number}, state...)...)
+	results := l.asBody(l.body, number, l.arguments(number, state)...)
 	next, ys = results[:len(state)], results[len(state):]
 	next[0] = l.asCondition(next[0])
 	l.requireSteady(state, next)
 	return next, ys
+}
+
+// arguments returns the body's inputs. It may declare the trip's number and the condition as vectors of one element.
+func (l *loopCall) arguments(number *graph.Node, state []*graph.Node) []*graph.Node {
+	inputs := append([]*graph.Node{number}, state...)
+	for i, input := range l.body.declared.Input {
+		if i < 2 && len(input.GetType().GetTensorType().GetShape().GetDim()) == 1 {
+			inputs[i] = inputs[i].Reshape(1)
+		}
+	}
+	return inputs
 }
 
 // requireSteady requires a state to keep its shapes in every run, since the body was built for them.
@@ -251,7 +262,7 @@ func (l *loopCall) unrolled(why error) []*graph.Node {
 		limit, static = d.Static()
 		static = static && isKnown
 	}
-	state, stacks := l.initial, make([][]*graph.Node, len(l.body.declared.Output)-len(l.initial))
+	state, stacks := slices.Clone(l.initial), make([][]*graph.Node, len(l.body.declared.Output)-len(l.initial))
 	for trip := 0; ; trip++ {
 		again, ok := l.decided(state[0])
 		if !ok || !static {
@@ -260,8 +271,9 @@ func (l *loopCall) unrolled(why error) []*graph.Node {
 		if !again || trip == limit {
 			break
 		}
-		number, holds := l.g.DimValue(trip), l.g.Ones(tensor.Bool)
-		results := l.instantiate(l.body, number, slices.Concat([]*graph.Node{number, holds}, state[1:])...)
+		number := l.g.DimValue(trip)
+		state[0] = l.g.Ones(tensor.Bool)
+		results := l.instantiate(l.body, number, l.arguments(number, state)...)
 		state = results[:len(state)]
 		state[0] = l.asCondition(state[0])
 		for i, y := range l.onlyTensors(results[len(state):]) {

@@ -111,6 +111,14 @@ func TestControlFlow(t *testing.T) {
 	}
 }
 
+func TestALoopsNumberHasTheRankThatItsBodyDeclares(t *testing.T) {
+	file := nestedFile("weight x FLOAT 2 1,2; s,y = Loop 2 _ [0.] body=@sum", subgraphs)
+	file.Graph.Node[0].Attribute[0].G.Input[0] = sketchInput("i", "INT64", "1")
+	if got, err := runOnce(t, must(Parse(encode(t, file)))(t), nil); got != "float32[1] [3]; float32[2 1] [[1] [2]]" {
+		t.Error(got, err)
+	}
+}
+
 func TestEachTripAndBranchDrawsNewNumbers(t *testing.T) {
 	const branch = " = If yes then_branch=@noise else_branch=@noise; "
 	for _, text := range []string{"y = Loop 2 _ body=@draw", "yes = Less 0 1; a" + branch + "b" + branch + "y = Concat a b axis=0"} {

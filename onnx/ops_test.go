@@ -125,6 +125,7 @@ var badCases = []struct {
 	{13, "z = ConstantOfShape [1000000,1000000]; s = ReduceSum z; y = Range 0. s 1.", errors.ErrUnsupported, "operations"},
 	{13, "z = ConstantOfShape [1,1,2000000]; k = ConstantOfShape [1,1,1000000]; c = Conv z k; s = ReduceSum c; y = Range 0. s 1.",
 		errors.ErrUnsupported, "operations"},
+	{23, square + angles + "weight at INT64 1,1 1; y = RotaryEmbedding s cos sin at", graph.ErrShape, "is [1 1 1], but must be [1 2 1]"},
 	{18, "y = ReduceMean x axes=[0]", ErrFormat, `no attribute "axes" in opset 18`},
 	{13, "y = ReduceMean x [0]", ErrFormat, "no input 1 in opset 13"},
 	{13, "y = Softmax x axis=0.5", ErrFormat, "must be INT"},
