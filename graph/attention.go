@@ -32,7 +32,7 @@ func Attention(q, k, v *Node, o *AttentionOptions) *Node {
 	if o.Mask != nil {
 		operands = append(operands, o.Mask.record())
 	}
-	return Compose(&ir.Composite{Name: "Attention", Operands: operands, Causal: o.Causal, Scale: o.Scale})
+	return compose(&ir.Composite{Name: "Attention", Operands: operands, Causal: o.Causal, Scale: o.Scale})
 }
 
 func attention(q *Node, c *ir.Composite) *Node {

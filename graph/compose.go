@@ -6,12 +6,10 @@ import (
 	"github.com/tadpole/tadpole/internal/ir"
 )
 
-// Compose is the ONNX importer's way to the windows, pads and resamplings that the methods' options cannot
-// describe. Its argument is internal, so programs call [Node.Conv], [Node.Resize] and the like instead.
-func Compose(c *ir.Composite) *Node {
-	if c == nil || len(c.Operands) == 0 {
-		return noParts("Compose")
-	}
+func init() { ir.Compose = func(c *ir.Composite) *ir.Node { return compose(c).record() } }
+
+// compose builds a composite from its record, which has at least one operand.
+func compose(c *ir.Composite) *Node {
 	operands := make([]*Node, len(c.Operands))
 	for i, operand := range c.Operands {
 		operands[i] = wrap(operand)

@@ -37,7 +37,7 @@ func (x *Node) Conv(kernel *Node, o *ConvOptions) *Node {
 	case o.Same:
 		padSame(c, kernel.shape()[2:])
 	}
-	return Compose(c)
+	return compose(c)
 }
 
 // ConvTranspose is the gradient of [Node.Conv] by its input: each position of x [N, in, spatial...] adds a multiple
@@ -62,7 +62,7 @@ func (x *Node) ConvTranspose(kernel *Node, o *ConvOptions) *Node {
 		}
 		c.After[i] = c.After[i].Sub(ir.Fixed(extra[i]))
 	}
-	return Compose(c)
+	return compose(c)
 }
 
 func (o *ConvOptions) composite(name string, x, kernel *Node) (c *ir.Composite, failed *Node) {

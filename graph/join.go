@@ -75,7 +75,7 @@ func (x *Node) padFromWithin(name string, axis int, before, after any) *Node {
 		return failed
 	}
 	g := x.Graph()
-	return Compose(&ir.Composite{
+	return compose(&ir.Composite{
 		Name: name, Operands: records(x), Axes: []int{axis}, Before: []ir.Dim{g.dim(before)}, After: []ir.Dim{g.dim(after)},
 	})
 }

@@ -48,7 +48,7 @@ func (x *Node) pool(name string, size []int, o *PoolOptions) *Node {
 	if o.Same {
 		padSame(c, ir.FixedShape(size))
 	}
-	return Compose(c)
+	return compose(c)
 }
 
 func maxPool(x *Node, c *ir.Composite) *Node {

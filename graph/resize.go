@@ -59,7 +59,7 @@ func (x *Node) Resize(o *ResizeOptions, dims ...any) *Node {
 		r.Coordinates = "align_corners"
 	}
 	axes := upTo(x.Rank())[x.Rank()-len(lengths):]
-	return Compose(&ir.Composite{Name: "Resize", Operands: records(x), Axes: axes, Lengths: lengths, Resampling: r})
+	return compose(&ir.Composite{Name: "Resize", Operands: records(x), Axes: axes, Lengths: lengths, Resampling: r})
 }
 
 func resize(x *Node, c *ir.Composite) *Node {

@@ -50,12 +50,8 @@ func isaOf(emitter cpujob.Emitter) simd.ISA {
 
 // CPU compiles a step that is no host call. What the emitter cannot do falls to the portable one, and the
 // job's placement says why. It serves backends/cpu, and any goroutines may call it at once.
-func CPU(step *plan.Step, emitter cpujob.Emitter) *cpujob.Job {
-	return TunedCPU(step, emitter, cpujob.HostTuning())
-}
-
-// TunedCPU is [CPU] for given cache sizes in place of this machine's. The results are the same.
-func TunedCPU(step *plan.Step, emitter cpujob.Emitter, tuning cpujob.Tuning) *cpujob.Job {
+// The tuning changes its speed, and never its results.
+func CPU(step *plan.Step, emitter cpujob.Emitter, tuning cpujob.Tuning) *cpujob.Job {
 	if step.Routine != nil {
 		return routineJob(step, emitter)
 	}

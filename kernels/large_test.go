@@ -159,7 +159,7 @@ func (d *draft) compile(emitter cpujob.Emitter) *cpujob.Job {
 	for i := range d.sizes {
 		step.Buffers = append(step.Buffers, &plan.Buffer{Slot: i})
 	}
-	return kernels.CPU(step, emitter)
+	return kernels.CPU(step, emitter, cpujob.HostTuning())
 }
 
 // bind returns a worker, and its buffers with the same numbers between 0.5 and 1 each time.

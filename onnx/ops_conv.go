@@ -40,7 +40,7 @@ func (v convolution) build() *graph.Node {
 		name = "ConvTranspose"
 	}
 	v.Size = nil // the kernel gives it
-	y := graph.Compose(v.composite(name, v.x, v.kernel))
+	y := graphir.Compose(v.composite(name, v.x, v.kernel))
 	if v.bias != nil {
 		y = y.Add(v.bias.Along(y, 1))
 	}

@@ -25,7 +25,7 @@ func (c *call) pool(x *graph.Node, ceilSince, dilationsSince int) pool {
 func (p pool) apply(name string, x *graph.Node, countPads bool) *graph.Node {
 	op := p.composite(name, x)
 	op.CeilMode, op.CountPads = p.ceil, countPads
-	return graph.Compose(op)
+	return graphir.Compose(op)
 }
 
 func averagePool(c *call) *graph.Node {

@@ -81,9 +81,9 @@ func (c *call) resized(x *graph.Node, r ir.Resampling, changes []axisChange, fil
 		r.Scales = mapped(changes, c.ratio)
 	}
 	if rounds {
-		return graph.Compose(op).Round().Cast(dtype)
+		return graphir.Compose(op).Round().Cast(dtype)
 	}
-	return graph.Compose(op)
+	return graphir.Compose(op)
 }
 
 func upsample(c *call) *graph.Node {

@@ -83,7 +83,7 @@ func TestPairwiseValuesAreNeverStored(t *testing.T) {
 		}
 		emitter := kernels.Emitters()[0]
 		for _, step := range p.Steps {
-			job := kernels.CPU(step, emitter)
+			job := kernels.CPU(step, emitter, cpujob.HostTuning())
 			if job.Free(); emitter != cpujob.Portable && job.Placement.Emitter != string(emitter) {
 				t.Fatalf("step %d runs as %s: %s", step.ID, job.Placement.Emitter, job.Placement.Note)
 			}

@@ -117,7 +117,7 @@ func TestEachKindRunsItsOwnLoop(t *testing.T) {
 }
 
 func emitted(step *plan.Step, emitter cpujob.Emitter) string {
-	job := kernels.CPU(step, emitter)
+	job := kernels.CPU(step, emitter, cpujob.HostTuning())
 	defer job.Free()
 	return job.Placement.Source()
 }

@@ -19,7 +19,7 @@ func (s *session) compile(ctx context.Context, steps []*plan.Step) ([]*cpujob.Jo
 	jobs := make([]*cpujob.Job, len(steps))
 	compileEvery := func(first, stride int) {
 		for i := first; i < len(distinct) && ctx.Err() == nil; i += stride {
-			jobs[distinct[i]] = kernels.TunedCPU(steps[distinct[i]], s.emitter, s.tuning)
+			jobs[distinct[i]] = kernels.CPU(steps[distinct[i]], s.emitter, s.tuning)
 		}
 	}
 	var group errgroup.Group

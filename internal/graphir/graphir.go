@@ -44,6 +44,9 @@ func WrapFunc(record ir.Func) (f graph.Func) {
 	return f
 }
 
+// Compose is the way to the windows, pads and resamplings that the options of graph's methods cannot describe.
+func Compose(c *ir.Composite) *graph.Node { return WrapNode(ir.Compose(c)) }
+
 // Refuse returns a node that says why the operands cannot be used together or, if they can, holds a new error.
 func Refuse(operands []*graph.Node, sentinel error, format string, args ...any) *graph.Node {
 	return WrapNode(ir.Refuse(Nodes(operands), sentinel, format, args...))

@@ -37,6 +37,9 @@ type Composite struct {
 	Scale  float64
 }
 
+// Compose builds a composite from its record. Package graph, which has the decompositions, sets it.
+var Compose func(*Composite) *Node
+
 // Resampling says how Resize computes its result. The fields and their words are those of ONNX's Resize.
 type Resampling struct {
 	// Mode is "nearest", "linear" or "cubic".

@@ -68,7 +68,7 @@ func (f fenced) load(p *plan.Plan) *fencedPlan {
 			e.bodies[step.ID] = append(e.bodies[step.ID], f.load(body.Plan))
 		}
 		if step.Routine == nil || step.Routine.Call == nil && step.Routine.Control == nil {
-			e.jobs[step.ID] = kernels.TunedCPU(step, f.emitter, f.tuning)
+			e.jobs[step.ID] = kernels.CPU(step, f.emitter, f.tuning)
 			step.Placement = e.jobs[step.ID].Placement
 		}
 	}

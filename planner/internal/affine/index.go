@@ -2,9 +2,7 @@ package affine
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 )
 
 // Index is a position in a flat sequence: Offset, plus each term's coordinate times its stride.
@@ -109,17 +107,6 @@ func (x Index) loops() Index {
 		all.terms[i].Stride = 1
 	}
 	return all
-}
-
-func (x Index) String() string {
-	var parts []string
-	for _, t := range x.Terms() {
-		parts = append(parts, strings.TrimPrefix(fmt.Sprintf("%d*%v", t.Stride, t.Axis), "1*"))
-	}
-	if x.Offset != 0 || parts == nil {
-		parts = append(parts, fmt.Sprint(x.Offset))
-	}
-	return strings.Join(parts, "+")
 }
 
 // through returns where the merged map m sends the canonical index x. That is again an Index only if x never

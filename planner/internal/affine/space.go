@@ -2,7 +2,6 @@ package affine
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/tadpole/tadpole/internal/loop"
 )
@@ -20,13 +19,6 @@ type Axis struct {
 	follows Index
 	// major and minor replace the axis once it is split.
 	major, minor *Axis
-}
-
-func (a *Axis) String() string {
-	if a.gathered {
-		return "g" + strconv.Itoa(a.id)
-	}
-	return "i" + strconv.Itoa(a.id)
 }
 
 // Space is the axes of one loop nest. Splitting one in two changes neither the points nor their order,
