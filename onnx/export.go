@@ -65,8 +65,13 @@ func ExportFile(path string, rt *scheduler.Runtime, outputs []*graph.Node, o *Ex
 type exportStep struct {
 	node     *ir.Node
 	operands []*ir.Node
-	// write is nil for a node that becomes an input or a weight.
-	write exportRule
+	// write is nil for an input, a weight, a node that has control, and the results that such a node writes.
+	write   exportRule
+	control *controlExport
+}
+
+func (s exportStep) isWeight() bool {
+	return s.write == nil && s.node.Op != ir.Input && s.node.Control == nil && !s.node.IsResult()
 }
 
 func exportModel(rt *scheduler.Runtime, given []*graph.Node, o *ExportOptions) (*exportedFile, error) {
@@ -84,7 +89,9 @@ func exportModel(rt *scheduler.Runtime, given []*graph.Node, o *ExportOptions) (
 	if err := store.Graph().CheckOperands(listed); err != nil {
 		return nil, fmt.Errorf("the inputs: %w", err)
 	}
-	steps, err := exportSteps(store.Graph(), outputs)
+	// A Measure is the operand of none of the nodes whose length it gives.
+	measures := slices.DeleteFunc(ir.Needed(ir.Func{Outputs: outputs}), func(n *ir.Node) bool { return n.Op != ir.Measure })
+	steps, err := exportSteps(append(measures, outputs...), constantNodes(store.Graph().Nodes()), nil, func(*ir.Node) bool { return true })
 	if err != nil {
 		return nil, err
 	}
@@ -93,53 +100,77 @@ func exportModel(rt *scheduler.Runtime, given []*graph.Node, o *ExportOptions) (
 		return nil, err
 	}
 	e := newExporter(inputs)
-	names, err := e.reserveNames(steps, outputs, o.Names)
+	names, err := e.reserveNames(withInner(steps), outputs, o.Names)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.addWeights(rt, store, steps); err != nil {
+	if err := e.addWeights(rt, store, withInner(steps)); err != nil {
 		return nil, err
 	}
-	for _, step := range steps {
-		if n := step.node; step.write != nil {
-			e.current = n
-			operands := mapped(step.operands, func(operand *ir.Node) exported { return e.values[operand] })
-			e.values[n] = step.write(e, n, operands).cast(n.Type)
-		}
-	}
+	e.writeSteps(steps)
 	e.addOutputs(outputs, names, steps)
 	return e.encode()
 }
 
-// exportSteps returns a step for each node that the model needs, operands first.
-func exportSteps(g *ir.Graph, outputs []*ir.Node) ([]exportStep, error) {
-	nodes := g.Nodes()
-	needed, constant := make([]bool, len(nodes)), constantNodes(nodes)
-	for _, n := range outputs {
-		needed[n.ID] = true
-	}
-	for _, n := range ir.Needed(ir.Func{Outputs: outputs}) { // it is the operand of none of the nodes whose length it gives
-		needed[n.ID] = needed[n.ID] || n.Op == ir.Measure
-	}
-	var steps []exportStep
-	for _, n := range slices.Backward(nodes) {
-		if !needed[n.ID] {
-			continue
-		}
+// exportSteps returns a step for each node that some roots need, operands first, but for those that are given.
+// A composite becomes one op only if its operands are in reach.
+func exportSteps(roots []*ir.Node, constant []bool, given map[*ir.Node]bool, inReach func(*ir.Node) bool) ([]exportStep, error) {
+	stepOf := map[*ir.Node]exportStep{}
+	nodes, _ := ir.Reach(roots, func(n *ir.Node) []*ir.Node {
 		step := exportStep{node: n}
-		if n.Op != ir.Input && n.Op != ir.Var && n.Op != ir.Const {
-			step.operands, step.write = exportRuleFor(n)
-			if step.write == nil && !constant[n.ID] {
-				return nil, n.Errorf(errors.ErrUnsupported, "opset %d has no form of it", exportOpset)
-			}
+		if n.Control != nil || n.IsResult() {
+			step.operands = n.Args
+		} else if n.Op != ir.Input && n.Op != ir.Var && n.Op != ir.Const {
+			step.operands, step.write = exportRuleFor(n, inReach)
 		}
-		for _, operand := range step.operands {
-			needed[operand.ID] = true
-		}
-		steps = append(steps, step)
+		stepOf[n] = step
+		return step.operands
+	}, func(n *ir.Node) bool { return given[n] })
+	expanded, err := ir.Expand(nodes)
+	if err != nil {
+		return nil, err
 	}
-	slices.Reverse(steps)
+	steps := make([]exportStep, len(nodes))
+	for i, n := range slices.Backward(nodes) {
+		switch steps[i] = stepOf[n]; {
+		case n.Control != nil:
+			steps[i].control, err = newControlExport(n, expanded.Uses[n], constant)
+		case steps[i].isWeight() && n.Op != ir.Var && !constant[n.ID]:
+			err = n.Errorf(errors.ErrUnsupported, "opset %d has no form of it", exportOpset)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	return steps, nil
+}
+
+// withInner returns steps and those of the bodies among them.
+func withInner(steps []exportStep) []exportStep {
+	all := slices.Clone(steps)
+	for _, step := range steps {
+		if step.control != nil {
+			all = append(all, withInner(slices.Concat(step.control.steps...))...)
+		}
+	}
+	return all
+}
+
+func (e *exporter) writeSteps(steps []exportStep) {
+	for _, step := range steps {
+		switch n := step.node; {
+		case step.control != nil:
+			e.current = n
+			step.control.write(e, n, e.valuesOf(step.operands))
+		case step.write != nil:
+			e.current = n
+			e.values[n] = step.write(e, n, e.valuesOf(step.operands)).cast(n.Type)
+		}
+	}
+}
+
+func (e *exporter) valuesOf(nodes []*ir.Node) []exported {
+	return mapped(nodes, func(n *ir.Node) exported { return e.values[n] })
 }
 
 // constantNodes marks, by ID, the nodes that have one value in every run. Those need no ONNX form: their value will do.
@@ -148,7 +179,7 @@ func constantNodes(nodes []*ir.Node) []bool {
 	constant := make([]bool, len(nodes))
 	for _, n := range nodes {
 		_, static := ir.StaticShape(slices.Concat(n.Shape, n.Dims))
-		constant[n.ID] = static && n.Op != ir.Input && n.Op != ir.Var && n.Op != ir.Host && n.Control == nil &&
+		constant[n.ID] = static && !n.IsSource() && n.Op != ir.Host && n.Control == nil &&
 			!slices.ContainsFunc(n.Args, func(arg *ir.Node) bool { return !constant[arg.ID] })
 	}
 	return constant
@@ -212,9 +243,11 @@ func (e *exporter) reserveNames(steps []exportStep, outputs []*ir.Node, given []
 // addWeights adds the variables, the constants, and the values of the constant nodes that have no ONNX form.
 func (e *exporter) addWeights(rt *scheduler.Runtime, store variables.Store, steps []exportStep) error {
 	var weights, vars []*ir.Node
-	size := 0.0 // which cannot overflow
+	size := 0.0                 // which cannot overflow
+	seen := map[*ir.Node]bool{} // as bodies may share a constant
 	for _, step := range steps {
-		if n := step.node; step.write == nil && n.Op != ir.Input {
+		if n := step.node; step.isWeight() && !seen[n] {
+			seen[n] = true
 			count, _ := ir.Product(n.Shape).Static()
 			weights, size = append(weights, n), size+float64(count)*float64(n.Type.Size())
 		}
@@ -267,11 +300,18 @@ func (e *exporter) addOutputs(outputs []*ir.Node, names []string, steps []export
 			rename(e.values[step.node], name)
 		}
 	}
-	for _, node := range e.graph.Node {
+	renameValues(e.graph, renamed)
+}
+
+func renameValues(g *schema.Graph, renamed map[string]string) {
+	for _, node := range g.GetNode() {
 		for _, list := range [][]string{node.Input, node.Output} {
 			for i, name := range list {
 				list[i] = cmp.Or(renamed[name], name)
 			}
+		}
+		for _, attribute := range node.Attribute {
+			renameValues(attribute.G, renamed)
 		}
 	}
 }

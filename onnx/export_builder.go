@@ -14,7 +14,8 @@ import (
 
 // An exporter builds one ONNX graph.
 type exporter struct {
-	graph   schema.Graph
+	// graph is the one being written: the model's, or a body.
+	graph   *schema.Graph
 	weights []exportedWeight
 	inputs  []*ir.Node
 	// current is the node being written, whose scope names the ONNX nodes.
@@ -23,6 +24,8 @@ type exporter struct {
 	// names holds the user's names, and taken those and all that were made up.
 	names map[*ir.Node]string
 	taken map[string]bool
+	// numbered counts the names that have a number.
+	numbered int
 	// literals and lengths let small constants and dims be written once. Their keys are their texts.
 	literals, lengths map[string]exported
 }
@@ -43,7 +46,7 @@ type exported struct {
 
 func newExporter(inputs []*ir.Node) *exporter {
 	e := &exporter{
-		inputs: inputs, values: map[*ir.Node]exported{}, names: map[*ir.Node]string{}, taken: map[string]bool{},
+		graph: &schema.Graph{}, inputs: inputs, values: map[*ir.Node]exported{}, names: map[*ir.Node]string{}, taken: map[string]bool{},
 		literals: map[string]exported{}, lengths: map[string]exported{},
 	}
 	for _, x := range inputs {
@@ -61,9 +64,14 @@ func (e *exporter) newName(name string) string {
 	return name
 }
 
+func (e *exporter) numberedName(stem string) string {
+	e.numbered++
+	return e.newName(stem + "_" + strconv.Itoa(e.numbered-1))
+}
+
 // op adds a node whose first input is x. Its result has x's dtype, unless it is a comparison, a Where or an index.
 func (x exported) op(opType string, others ...exported) exported {
-	y := exported{exporter: x.exporter, name: x.newName(opType + "_" + strconv.Itoa(len(x.graph.Node))), dtype: x.dtype}
+	y := exported{exporter: x.exporter, name: x.numberedName(opType), dtype: x.dtype}
 	switch opType {
 	case "Equal", "Less", "LessOrEqual":
 		y.dtype = tensor.Bool

@@ -50,7 +50,7 @@ func (e *exporter) encode() (*exportedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := proto.Marshal(&e.graph)
+	nodes, err := proto.Marshal(e.graph)
 	if err != nil {
 		return nil, err
 	}

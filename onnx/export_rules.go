@@ -1,6 +1,8 @@
 package onnx
 
 import (
+	"slices"
+
 	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/tensor"
 )
@@ -19,9 +21,10 @@ const (
 )
 
 // exportRuleFor returns the rule for n and the nodes that it reads, or nothing if ONNX cannot express n.
-func exportRuleFor(n *ir.Node) ([]*ir.Node, exportRule) {
+func exportRuleFor(n *ir.Node, inReach func(*ir.Node) bool) ([]*ir.Node, exportRule) {
 	if c := compositeOf(n); c != nil && exportedComposites[c.Name] != nil {
-		if rule := exportedComposites[c.Name](c); rule != nil {
+		outOfReach := func(x *ir.Node) bool { return !inReach(x) }
+		if rule := exportedComposites[c.Name](c); rule != nil && !slices.ContainsFunc(c.Operands, outOfReach) {
 			return c.Operands, rule
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tadpole/tadpole/graph"
 	"github.com/tadpole/tadpole/internal/testing/expect"
+	"github.com/tadpole/tadpole/nn"
 	"github.com/tadpole/tadpole/optim"
 	"github.com/tadpole/tadpole/scheduler"
 	"github.com/tadpole/tadpole/tensor"
@@ -80,16 +81,24 @@ var exportedNets = map[string]struct {
 		v := x.ScatterAlong(x.Abs().Minimum(x.Graph().Int(3)).Cast(tensor.Int64), k, 3)
 		return graph.Attention(x, k.Slice(1, 0, 1), v.Slice(1, 1, 2), &graph.AttentionOptions{Causal: true})
 	}},
-	"unrolled lstm": {[]any{"batch", 3, 5}, [][]int{{1, 3, 5}, {4, 3, 5}}, "Sigmoid Tanh Slice", func(x *graph.Node) *graph.Node {
-		h := x.Graph().Zeros(tensor.Float32, x.Dim(0), 4)
-		cell, weights := h, weightFor(x, "gates", 9, 16)
-		for time := range 3 {
-			gates := graph.Concat(1, x.Slice(1, time, time+1).Squeeze(1), h).MatMul(weights)
-			gate := func(i int) *graph.Node { return gates.Slice(1, 4*i, 4*i+4) }
-			cell = gate(1).Sigmoid().Mul(cell).Add(gate(0).Sigmoid().Mul(gate(2).Tanh()))
-			h = gate(3).Sigmoid().Mul(cell.Tanh())
-		}
-		return h
+	"lstm": {[]any{"time", "batch", 5}, [][]int{{3, 1, 5}, {6, 4, 5}}, "Scan", func(x *graph.Node) *graph.Node {
+		g := x.Graph()
+		y, _, cell := nn.NewLSTM(g, g.Key(1), "lstm", 5, 4, &nn.RecurrentOptions{Layers: 2, Bidirectional: true}).Apply(x, nil, nil)
+		return y.Add(cell.Sum())
+	}},
+	"gradient of a gru": {[]any{"time", "batch", 5}, [][]int{{3, 1, 5}, {6, 4, 5}}, "Scan", func(x *graph.Node) *graph.Node {
+		g := x.Graph()
+		y, _ := nn.NewGRU(g, g.Key(1), "gru", 5, 4, nil).Apply(x, nil)
+		return graph.Grad(y.Sin().Sum(), x)[0]
+	}},
+	"while and if": {[]any{"batch", 4}, [][]int{{1, 4}, {30, 4}}, "Loop", func(x *graph.Node) *graph.Node {
+		g, shift := x.Graph(), x.Abs().Named("shift")
+		return graph.While([]*graph.Node{x}, func(s []*graph.Node) *graph.Node { return s[0].Sum().Less(g.Int(100)) },
+			func(s []*graph.Node) []*graph.Node {
+				return graph.If(s[0].Min().Less(g.Int(0)),
+					func() []*graph.Node { return []*graph.Node{s[0].Relu()} },
+					func() []*graph.Node { return []*graph.Node{s[0].Add(shift).Add(s[0].Softmax(1))} })
+			})[0]
 	}},
 }
 
@@ -226,6 +235,7 @@ func TestAFailedExportNamesTheCauseAndLeavesTheOldFile(t *testing.T) {
 	rt, closed := runtimeOf(t, g), scheduler.New(g, nil)
 	expect.Success(t, closed.Close())
 	huge := g.Var("huge", g.Zeros(tensor.Float64, 1<<14, 1<<14))
+	noisy := func() []*graph.Node { return []*graph.Node{x.Dropout(g.Key(1), 0.5)} }
 	folder := t.TempDir()
 	path := filepath.Join(folder, "model.onnx")
 	expect.Success(t, os.WriteFile(path, []byte("old"), 0o600))
@@ -238,6 +248,7 @@ func TestAFailedExportNamesTheCauseAndLeavesTheOldFile(t *testing.T) {
 	}{
 		{rt, x.IGamma(x).Named("odd"), ExportOptions{}, errors.ErrUnsupported, `IGamma "odd"(float32[n], float32[n]) at export_test.go:`},
 		{rt, x.Dropout(g.Key(1), 0.5), ExportOptions{}, errors.ErrUnsupported, "Dropout"},
+		{rt, graph.If(other.IsNaN(), noisy, noisy)[0], ExportOptions{}, errors.ErrUnsupported, "Dropout"},
 		{rt, huge, ExportOptions{}, errors.ErrUnsupported, "2 GiB"},
 		{rt, x.Sum(3), ExportOptions{}, graph.ErrAxis, "Sum"},
 		{rt, nil, ExportOptions{}, graph.ErrNode, "nil"},
@@ -281,11 +292,12 @@ func TestExportKeepsLengthsThatDependOnData(t *testing.T) {
 	}
 }
 
-func TestExportRefusesAnEndlessLoopOnConstants(t *testing.T) {
+func TestExportDoesNotRunAnEndlessLoopOnConstants(t *testing.T) {
 	g := graph.New()
 	same := func(state []*graph.Node) []*graph.Node { return state }
 	endless := graph.While([]*graph.Node{g.Ones(tensor.Bool)}, func(state []*graph.Node) *graph.Node { return state[0] }, same)
-	if err := Export(io.Discard, runtimeOf(t, g), endless, nil); !errors.Is(err, errors.ErrUnsupported) {
-		t.Error(err)
+	m := exportAndParse(t, runtimeOf(t, g), nil, endless...)
+	if op := m.producer["output_0"].GetOpType(); op != "Loop" {
+		t.Errorf("the output is a %s", op)
 	}
 }
