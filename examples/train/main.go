@@ -172,7 +172,7 @@ func (t *trainer) fit(ctx context.Context, report func(loss float64)) error {
 // resume needs nothing but the variables: the order of the images follows from the count of steps.
 func (t *trainer) resume(ctx context.Context) (err error) {
 	if t.checkpoint != "" {
-		if _, err := checkpoint.Restore(ctx, t.checkpoint, t.rt, nil); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := t.restore(ctx); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

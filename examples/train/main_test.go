@@ -115,6 +115,21 @@ func TestAResumedRunEndsBitForBitAsAnUnbrokenOne(t *testing.T) {
 	}
 }
 
+// The first release wrote the file with -epochs 2, when it had 237 images right, and ended an unbroken run with 272.
+func TestACheckpointOfTheFirstReleaseResumes(t *testing.T) {
+	o := options{epochs: 2, checkpoint: filepath.Join(t.TempDir(), "old"), device: "cpu"}
+	must(0, os.WriteFile(o.checkpoint, must(os.ReadFile("testdata/first-release.safetensors")), 0o600))
+	if out := output(t, o); !strings.HasPrefix(out, "resuming after step 48\ntest images right: 237 ") {
+		t.Errorf("it printed:\n%s", out)
+	}
+	o.model = "cnn"
+	if err := run(t.Context(), o, nil); err == nil || !strings.Contains(err.Error(), "another model") {
+		t.Errorf("the CNN gave %v", err)
+	}
+	o.model, o.epochs = "mlp", 30
+	scoresAtLeast(t, output(t, o), 270, "297")
+}
+
 // saved returns the bytes of each variable.
 func saved(t *testing.T, path string) map[string]string {
 	g := must(checkpoint.Load(path)).Graph

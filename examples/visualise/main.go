@@ -10,11 +10,11 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"math"
 	"math/rand/v2"
 	"os"
 
 	"github.com/tadpole/tadpole/graph"
+	"github.com/tadpole/tadpole/nn"
 	"github.com/tadpole/tadpole/optim"
 	"github.com/tadpole/tadpole/planner"
 	"github.com/tadpole/tadpole/planviz"
@@ -61,10 +61,11 @@ func profileTrainingStep(ctx context.Context) (*planner.Plan, error) {
 	images := g.Input("images", tensor.Float32, "batch", features)
 	labels := g.Input("labels", tensor.Int64, "batch")
 
-	// The page groups steps by these scopes, and their gradients under "grad".
-	var h, logits, loss *graph.Node
-	g.Scope("hidden", func() { h = dense(images, features, hidden).Relu() })
-	g.Scope("output", func() { logits = dense(h, hidden, classes) })
+	// The page groups steps by layer or scope, and their gradients under "grad".
+	first, second := nn.NewLinear(g, g.Key(1), "hidden", features, hidden, nil), nn.NewLinear(g, g.Key(1), "output", hidden, classes, nil)
+	var h, loss *graph.Node
+	g.Scope("hidden", func() { h = first.Apply(images).Relu() })
+	logits := second.Apply(h)
 	g.Scope("loss", func() { loss = logits.CrossEntropy(labels).Mean().Named("mean") })
 	weights := g.Vars()
 	updates := optim.Adam{Rate: g.Scalar(1e-3)}.Updates(weights, graph.Grad(loss, weights...))
@@ -83,13 +84,6 @@ func profileTrainingStep(ctx context.Context) (*planner.Plan, error) {
 		}
 	}
 	return step.Profile(ctx, args...)
-}
-
-func dense(x *graph.Node, in, out int) *graph.Node {
-	g := x.Graph()
-	noise := g.Key(uint64(in)).Normal(tensor.Float32, in, out)
-	w := g.Var("w", noise.Mul(g.Scalar(math.Sqrt(2/float64(in)))))
-	return x.MatMul(w).Add(g.Var("b", g.Zeros(tensor.Float32, out)))
 }
 
 func randomBatch() (images, labels *tensor.Tensor) {

@@ -121,8 +121,8 @@ func unfoldWhileSelected(p page) {
 	p.press("[")
 	p.click(".card.folded", "grad")
 	p.expect(".card.header", "grad")
-	p.expect("#details h2", "MatMul Add Relu")
-	p.expect(".card.selected", "MatMul Add Relu")
+	p.expect("#details h2", "Linear Relu")
+	p.expect(".card.selected", "Linear Relu")
 }
 
 func fillTheView(p page) {

@@ -72,7 +72,7 @@ func (p page) expect(selector string, wanted ...string) {
 
 func clickAStep(p page) {
 	p.expect("#details", "Where the time went")
-	p.click(".card.step", "MatMul Add Relu")
+	p.click(".card.step", "Linear Relu")
 	p.expect("#details", "main.go:", "GFLOP/s", "float32[256 784]", "strides [784 1]", "TADs", "Generated code")
 	p.expect("#timeline .selected", "")
 	p.expect("#memory", "peak")
@@ -99,7 +99,7 @@ func useTheKeyboard(p page) {
 	p.tabTo(".card")
 	p.expect(".card:focus", "images")
 	p.press(kb.ArrowDown + kb.Enter)
-	p.expect("#details h2", "MatMul Add Relu")
+	p.expect("#details h2", "Linear Relu")
 	p.press("n")
 	p.expect("#details h2 .badge", "1")
 	p.press(kb.Escape)
