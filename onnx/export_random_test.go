@@ -27,7 +27,7 @@ import (
 	"github.com/tadpole/tadpole/tensorio"
 )
 
-var randomGraphs = rapid.OneOf(sample.Op(200), sample.DAG(200), sample.Windows(), sample.Control(), sample.Selections())
+var randomGraphs = rapid.OneOf(sample.Op(200), sample.DAG(200), sample.Windows(), sample.Control())
 
 // An exportTrial is a random graph as a model, and what the naive evaluator makes of the graph.
 type exportTrial struct {

@@ -183,6 +183,14 @@ func TestAModelIsImportedFineTunedAndExported(t *testing.T) {
 	if compare(results[net.Outputs[0].Name()], before, modelTolerance) == nil {
 		t.Error("the model has the weights from before the update")
 	}
+
+	path := filepath.Join(t.TempDir(), "tuned")
+	expect.Success(t, ExportFile(path+".onnx", rt, net.Outputs, nil))
+	expect.Success(t, tensorio.Write(path+".0.feeds.npz", &tensorio.File{Tensors: feeds}))
+	runInONNXRuntime(t, filepath.Dir(path))
+	for name, got := range must(tensorio.Read(path+".0.results.npz", nil))(t).Tensors {
+		expect.Success(t, compare(got, results[name], modelTolerance))
+	}
 }
 
 func TestALengthIsExportedAsAScalarInput(t *testing.T) {

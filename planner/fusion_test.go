@@ -30,6 +30,10 @@ var pinned = []struct {
 	{"views that merge into one with other axes than the last of them", func(s *sketch) []*graph.Node {
 		return nodes(s.floats(2, 5, 2, 5, 5, 2).Transpose().Reshape(50, 5, 4).Step(0, -1))
 	}, 1, 0},
+	{"a sort needs no positions", func(s *sketch) []*graph.Node { return nodes(s.floats(100, 1000).Sort(1)) }, 1, 0},
+	{"a sort whose positions are wanted gathers by them", func(s *sketch) []*graph.Node {
+		return nodes(s.floats(100, 1000).TopK(1000, 1))
+	}, 2, 0},
 	{"producer into an index reduction", func(s *sketch) []*graph.Node {
 		return nodes(s.floats(1024, 1024).Mul(s.floats(1024)).ArgAbsMax(1))
 	}, 1, 0},

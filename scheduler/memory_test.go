@@ -46,7 +46,7 @@ func TestMemoryLimitRefusesBeforeAllocating(t *testing.T) {
 }
 
 func TestTheWorkingMemoryOfASortCounts(t *testing.T) {
-	const n = 1 << 18 // the ranking takes 2 MiB, and sorting it several times that
+	const n = 1 << 18 // the ranking takes 2 MiB, and sorting it at least as much again
 	g := graph.New()
 	x := g.Input("x", tensor.Float32, n)
 	rank := func(x *graph.Node) *graph.Node {
@@ -55,9 +55,9 @@ func TestTheWorkingMemoryOfASortCounts(t *testing.T) {
 	}
 	for _, y := range []*graph.Node{rank(x), rank(g.Const(zeros(n))).Max(), g.Var("v", rank(g.Const(zeros(n)))).Max()} {
 		_, o := newSpy(t)
-		o.MemoryLimit = 6 << 20
+		o.MemoryLimit = 7 << 19
 		_, err := open(t, g, o).Eval(t.Context(), y, x.From(zeros(n)))
-		failsWith(t, err, ErrMemory, "limit is 6.00 MiB")
+		failsWith(t, err, ErrMemory, "limit is 3.50 MiB")
 		_, err = open(t, g, nil).Eval(t.Context(), y, x.From(zeros(n)))
 		must(t, err)
 	}

@@ -1,6 +1,7 @@
 package routine
 
 import (
+	"math"
 	"slices"
 	"sort"
 	"unsafe"
@@ -148,19 +149,19 @@ func (s sorter) restore(m memory, row int) {
 }
 
 func restoreEquals[T float](m memory, data, sorted []T, descending bool) {
-	var zero, nan int
+	var zero, nan int // where the next of each goes
 	if descending {
 		zero = sort.Search(len(sorted), func(i int) bool { return sorted[i] <= 0 })
 	} else {
-		zero = sort.Search(len(sorted), func(i int) bool { return !(sorted[i] < 0) })
-		nan = sort.Search(len(sorted), func(i int) bool { return sorted[i] != sorted[i] })
+		nan = sort.Search(len(sorted), func(i int) bool { return math.IsNaN(float64(sorted[i])) })
+		zero = sort.Search(nan, func(i int) bool { return sorted[i] >= 0 })
 	}
 	m.inBatches(len(data), 1, func(lo, hi int) {
 		for _, x := range data[lo:hi] {
 			if x == 0 {
 				sorted[zero] = x
 				zero++
-			} else if x != x {
+			} else if math.IsNaN(float64(x)) {
 				sorted[nan] = x
 				nan++
 			}
