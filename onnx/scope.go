@@ -16,8 +16,8 @@ func (im *importer) scopeOf(n *schema.Node) string {
 	}
 	// PyTorch's newer one lists them, as ['', 'layers.0', 'layers.0.linear1', 'linear'].
 	for _, entry := range n.MetadataProps {
-		if names := strings.Split(strings.Trim(entry.GetValue(), "[]'"), "', '"); entry.GetKey() == "pkg.torch.onnx.name_scopes" && len(names) > 1 {
-			return modulePath(names[len(names)-2])
+		if names := strings.Split(strings.Trim(entry.GetValue(), "[]"), ", "); entry.GetKey() == "pkg.torch.onnx.name_scopes" && len(names) > 1 {
+			return modulePath(strings.Trim(names[len(names)-2], "'"))
 		}
 	}
 	// The nodes that its optimiser rewrote have only their weights to go by.

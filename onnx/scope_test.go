@@ -17,6 +17,7 @@ func TestScopesComeFromNamesMetadataOrWeights(t *testing.T) {
 	}{
 		{&schema.Node{Name: new("/layers.0/fc/MatMul"), MetadataProps: listing("['', 'other', 'linear']")}, "layers.0/fc"},
 		{&schema.Node{Name: new("node_7"), MetadataProps: listing("['', 'blocks', 'blocks.10', 'blocks.10.attn', 'linear']")}, "blocks.10/attn"},
+		{&schema.Node{MetadataProps: listing("['', 'avgpool', 'mean']")}, "avgpool"},
 		{&schema.Node{MetadataProps: listing("['', 'add']")}, ""},
 		{&schema.Node{MetadataProps: listing("")}, ""},
 		{&schema.Node{Input: []string{"x", "features.2.conv.0.1.weight"}}, "features.2/conv.0/1"},

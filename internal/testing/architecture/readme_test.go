@@ -21,7 +21,11 @@ func TestTheReadmeProgramPrintsWhatItSays(t *testing.T) {
 	if err := os.WriteFile(source, parts[1], 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := strings.ReplaceAll(strings.TrimSpace(string(goTool(t, nil, "run", source))), "\n", ", then "); got != string(parts[2]) {
+	model, err := filepath.Abs("../../../onnx/testdata/mlp_digits/model.onnx")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Join(strings.Fields(string(goTool(t, nil, "run", source, model))), " "); got != string(parts[2]) {
 		t.Errorf("it prints %q, and says %q", got, parts[2])
 	}
 }
