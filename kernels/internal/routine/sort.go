@@ -149,12 +149,18 @@ func (s sorter) restore(m memory, row int) {
 }
 
 func restoreEquals[T float](m memory, data, sorted []T, descending bool) {
-	var zero, nan int // where the next of each goes
-	if descending {
-		zero = sort.Search(len(sorted), func(i int) bool { return sorted[i] <= 0 })
-	} else {
-		nan = sort.Search(len(sorted), func(i int) bool { return math.IsNaN(float64(sorted[i])) })
-		zero = sort.Search(nan, func(i int) bool { return sorted[i] >= 0 })
+	// The next zero and the next NaN go to these places.
+	zero := sort.Search(len(sorted), func(i int) bool { return sorted[i] == 0 || (sorted[i] < 0) == descending })
+	nan := 0
+	if !descending {
+		nan = len(sorted)
+		m.inBatches(len(data), 1, func(lo, hi int) {
+			for _, x := range data[lo:hi] {
+				if math.IsNaN(float64(x)) {
+					nan--
+				}
+			}
+		})
 	}
 	m.inBatches(len(data), 1, func(lo, hi int) {
 		for _, x := range data[lo:hi] {

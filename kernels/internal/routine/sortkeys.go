@@ -1,9 +1,8 @@
 package routine
 
 import (
-	"math"
-
 	"github.com/tadpole/tadpole/internal/ir"
+	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/kernels/internal/simd"
 	"github.com/tadpole/tadpole/tensor"
@@ -22,7 +21,7 @@ type keyFormat struct {
 	data, result tensor.DType
 	descending   bool
 	positions    bool
-	// A key is words numbers of the type word: a rank, a packed key, or a rank and a position.
+	// A key is words numbers of the type word: a float, an integer's rank, a packed key, or a rank and a position.
 	word  tensor.DType
 	words int
 	// lanes is the number of words in a register.
@@ -39,6 +38,8 @@ func newKeyFormat(r *plan.Routine, data tensor.DType, isa simd.ISA) keyFormat {
 		if data.Size() == 8 || r.Len > 1<<positionBits {
 			f.word, f.words = tensor.Int64, 2
 		}
+	} else if ir.Floats.Has(data) {
+		f.word = data
 	}
 	f.lanes = isa.Lanes() * 4 / f.word.Size()
 	return f
@@ -104,7 +105,7 @@ func (b *keyBuilder) encode(from simd.Mem, n int, position simd.Vec) []keyVec {
 	for first := 0; first < n; first += b.lanes {
 		x := b.Load(b.data, from.Plus(first*b.data.Size()), min(b.lanes, n-first))
 		places := b.do(ir.Add, b.with(ir.Add, position, uint64(first)), b.Ramp(tensor.Int64, 1, x.Lanes()))
-		keys = append(keys, b.key(b.rank(x), places))
+		keys = append(keys, b.key(x, places))
 		if b.losesBits() {
 			lossy = b.do(ir.Or, lossy, b.isNaNOrNegativeZero(b.padded(x, 0)))
 		}
@@ -123,56 +124,60 @@ func (b *keyBuilder) isNaNOrNegativeZero(x simd.Vec) simd.Vec {
 	return b.do(ir.Or, b.Unordered(x, x), b.test(ir.Equal, b.Apply(ir.Bitcast, t, x), b.Const(t, signBit(t))))
 }
 
-func (b *keyBuilder) key(rank, position simd.Vec) keyVec {
+func (b *keyBuilder) key(x, position simd.Vec) keyVec {
 	greatest := signBit(b.word) - 1
-	if !b.positions {
-		return keyVec{b.padded(rank, greatest)}
+	if ir.Floats.Has(b.word) {
+		greatest = loop.Extreme(b.word, true)
 	}
-	rank = b.Apply(ir.Cast, tensor.Int64, rank)
+	switch {
+	case b.losesBits(): // a NaN sorts as an infinity, and minima may confuse the zeros
+		return keyVec{b.padded(b.directed(b.do(ir.Where, b.Unordered(x, x), b.Const(b.word, greatest), x)), greatest)}
+	case !b.positions:
+		return keyVec{b.padded(b.rank(x), greatest)}
+	}
+	rank := b.Apply(ir.Cast, tensor.Int64, b.rank(x))
 	if b.words == 2 {
 		return keyVec{b.padded(rank, greatest), b.padded(position, greatest)}
 	}
 	packed := b.do(ir.Add, b.with(ir.ShiftLeft, rank, positionBits), b.with(ir.Add, position, packingBias))
-	return keyVec{b.padded(b.Apply(ir.Bitcast, b.word, packed), math.Float64bits(math.Inf(1)))}
+	return keyVec{b.padded(b.Apply(ir.Bitcast, b.word, packed), greatest)}
 }
 
 // rank returns signed integers that are in the order wanted of x. Both zeros have one rank, and so has every NaN.
 func (b *keyBuilder) rank(x simd.Vec) simd.Vec {
 	t := rankType(b.data)
-	var rank simd.Vec
 	switch {
 	case ir.Floats.Has(b.data):
 		bits := b.Apply(ir.Bitcast, t, x)
-		rank = b.do(ir.Where, b.Unordered(x, x), b.Const(t, signBit(t)-1), b.negated(bits))
-	case b.data == tensor.Uint32 || b.data == tensor.Uint64:
-		rank = b.with(ir.Xor, b.Apply(ir.Bitcast, t, x), signBit(t))
-	default:
-		rank = b.Apply(ir.Cast, t, x)
+		signed := b.do(ir.Where, b.test(ir.Less, bits, b.Const(t, 0)), b.do(ir.Sub, b.Const(t, signBit(t)), bits), bits)
+		x = b.do(ir.Where, b.Unordered(x, x), b.Const(t, signBit(t)-1), signed)
+	case b.isWideUnsigned():
+		x = b.with(ir.Xor, x, signBit(t))
 	}
-	if b.descending {
-		return b.do(ir.Not, rank)
-	}
-	return rank
+	return b.directed(b.Apply(ir.Cast, t, x))
 }
 
-// negated turns a sign and a magnitude into two's complement, and back.
-func (b *keyBuilder) negated(x simd.Vec) simd.Vec {
-	t := x.Type()
-	return b.do(ir.Where, b.test(ir.Less, x, b.Const(t, 0)), b.do(ir.Sub, b.Const(t, signBit(t)), x), x)
-}
+// isWideUnsigned reports whether the data has values that the type of its ranks lacks.
+func (f keyFormat) isWideUnsigned() bool { return f.data == tensor.Uint32 || f.data == tensor.Uint64 }
 
-// element undoes rank.
-func (b *keyBuilder) element(rank simd.Vec) simd.Vec {
-	if b.descending {
-		rank = b.do(ir.Not, rank)
-	}
+// directed reverses the order of numbers if that is wanted. It undoes itself.
+func (b *keyBuilder) directed(x simd.Vec) simd.Vec {
 	switch {
-	case ir.Floats.Has(b.data):
-		return b.Apply(ir.Bitcast, b.data, b.negated(rank))
-	case b.data == tensor.Uint32 || b.data == tensor.Uint64:
-		return b.Apply(ir.Bitcast, b.data, b.with(ir.Xor, rank, signBit(b.data)))
+	case !b.descending:
+		return x
+	case ir.Floats.Has(x.Type()):
+		return b.do(ir.Neg, x)
 	}
-	return b.Apply(ir.Cast, b.data, rank)
+	return b.do(ir.Not, x)
+}
+
+// element undoes key, where that holds no position.
+func (b *keyBuilder) element(key simd.Vec) simd.Vec {
+	x := b.Apply(ir.Cast, b.data, b.directed(key))
+	if b.isWideUnsigned() {
+		return b.with(ir.Xor, x, signBit(b.data))
+	}
+	return x
 }
 
 // decode writes the positions or the elements that the first n keys stand for.
