@@ -535,7 +535,8 @@ def recurrent() -> None:
 
         operands = [small(time, batch, width), Known(small(d, gates * hidden, width), np.float32)]
         operands += [Known(small(d, gates * hidden, hidden), np.float32), maybe(small(d, 2 * gates * hidden))]
-        operands += [maybe(rng.integers(0, time + 1, batch).astype(np.int32)), maybe(small(d, batch, hidden))]
+        shortest = int(op == "RNN")  # ONNX Runtime's RNN does not set the last state of an empty sequence
+        operands += [maybe(rng.integers(shortest, time + 1, batch).astype(np.int32)), maybe(small(d, batch, hidden))]
         attributes = {"direction": direction, "hidden_size": hidden, "clip": maybe(0.4)}
         if op == "LSTM":
             operands += [maybe(small(d, batch, hidden)), maybe(small(d, 3 * hidden))]
