@@ -95,7 +95,7 @@ func tiledSteps(t rapid.TB, c *sample.Case, target plan.Target) (tiled int, temp
 
 func TestTiledStepsAreRight(t *testing.T) {
 	suite.Configure(t, 200, 500)
-	tiled := 0
+	drawn, tiled := 0, 0
 	rapid.Check(t, func(t *rapid.T) {
 		c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))}
 		y := []func() *graph.Node{c.attention, c.attention, c.perceptron, c.convolutions}[c.between(0, 3)]()
@@ -108,10 +108,10 @@ func TestTiledStepsAreRight(t *testing.T) {
 			t.Fatal(err)
 		}
 		steps, _ := tiledSteps(t, c.Case, target)
-		tiled += min(steps, 1)
+		drawn, tiled = drawn+1, tiled+min(steps, 1)
 	})
-	if t.Log(tiled, "cases ran in tiles"); tiled < 40 {
-		t.Error("that is too few")
+	if tiled < drawn/4 {
+		t.Errorf("only %d of %d cases ran in tiles", tiled, drawn)
 	}
 }
 
