@@ -163,7 +163,10 @@ func (p page) press(keys string) {
 // await waits until a condition in JavaScript holds, or the test's patience ends.
 func (p page) await(format string, args ...any) {
 	p.Helper()
-	for !evaluate[bool](p, format, args...) {
+	for start := time.Now(); !evaluate[bool](p, format, args...); {
+		if time.Since(start) > time.Minute {
+			p.Fatalf("still false: "+format, args...)
+		}
 		time.Sleep(20 * time.Millisecond)
 	}
 }

@@ -29,5 +29,5 @@ func readTheBodies(p page) {
 	p.press("n")
 	p.expect("#details", "In step", "20 trips", "moved each time")
 	p.expect("#timeline .selected", "")
-	p.await(`/^#step=\d+\.0$/.test(location.hash)`)
+	p.await(`/^#step=\d+\.0&view=plan$/.test(location.hash)`)
 }
