@@ -3,8 +3,8 @@ package stress
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -157,7 +157,9 @@ func TestServingManyLengthsLeavesLittle(t *testing.T) {
 		var group errgroup.Group
 		group.SetLimit(callers)
 		for _, length := range lengths {
-			group.Go(func() error { return p.Run(t.Context(), x.From(data.Slice(2, 0, 1+length%128)), y.Into(new(tensor.Tensor))) })
+			group.Go(func() error {
+				return p.Run(t.Context(), x.From(data.Slice(2, 0, 1+length%128)), y.Into(new(tensor.Tensor)))
+			})
 		}
 		must(t, group.Wait())
 	}
