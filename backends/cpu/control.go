@@ -144,7 +144,7 @@ func (f *frame) beginBody(outer *frame, e *executable) {
 	f.prepare()
 	for _, step := range e.plan.Steps {
 		for _, buffer := range step.Buffers {
-			f.pointers = append(f.pointers, unsafe.Add(f.arena.data, buffer.Offset))
+			f.pointers = append(f.pointers, ownAddress(buffer, f.arena.data))
 		}
 	}
 }

@@ -95,12 +95,21 @@ func address(buffer *plan.Buffer, arena unsafe.Pointer, b *device.Bindings) unsa
 		return b.Results[buffer.Slot].Data
 	case plan.Variable:
 		return b.Variables[buffer.Slot].(*variable).data
+	default:
+		return ownAddress(buffer, arena)
+	}
+}
+
+// ownAddress returns the memory of a buffer that the plan itself provides, and nil for any other.
+// Each worker finds its own Scratch buffers.
+func ownAddress(buffer *plan.Buffer, arena unsafe.Pointer) unsafe.Pointer {
+	switch buffer.Home {
 	case plan.Constant:
 		return ir.ArrayOf(buffer.Value).Data
-	case plan.Scratch: // each worker has its own
-		return nil
-	default:
+	case plan.Temporary:
 		return unsafe.Add(arena, buffer.Offset)
+	default:
+		return nil
 	}
 }
 

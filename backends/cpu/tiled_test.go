@@ -84,12 +84,16 @@ func (c *chain) convolutions() *graph.Node {
 	return x
 }
 
-func tiledSteps(t rapid.TB, c *sample.Case, target plan.Target) (tiled int, temporaries int) {
+func planFor(t rapid.TB, c *sample.Case, target plan.Target) *plan.Plan {
 	made, err := planner.Make(context.Background(), new(c.Request(target)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := box.Open((*box.Box[plan.Plan])(made))
+	return box.Open((*box.Box[plan.Plan])(made))
+}
+
+func tiledSteps(t rapid.TB, c *sample.Case, target plan.Target) (tiled int, temporaries int) {
+	p := planFor(t, c, target)
 	return len(slices.DeleteFunc(slices.Clone(p.Steps), func(s *plan.Step) bool { return s.Tiling == nil })), p.ArenaBytes
 }
 
@@ -102,8 +106,8 @@ func TestTiledStepsAreRight(t *testing.T) {
 		if c.Fetch(y); c.oneIn(2) {
 			c.Fetch(graph.Grad(y.Square().Sum(), c.feeds...)...)
 		}
-		target, emitters := suite.Eager(), kernels.Emitters()
-		target.Cached, target.LongestTAD = 8<<c.between(0, 6), 1<<20
+		target, emitters := eagerTiles(), kernels.Emitters()
+		target.Cached = 8 << c.between(0, 6)
 		if err := suite.Check(c.Case, suite.FencedFor(emitters[c.random.IntN(len(emitters))], target)); err != nil {
 			t.Fatal(err)
 		}
@@ -148,6 +152,29 @@ func TestWorkersShareTiles(t *testing.T) {
 		t.Error("no step runs in tiles")
 	}
 	if err := suite.Check(c.Case, cpu.NewDevice(1, emitter), cpu.NewDevice(5, emitter)); err != nil {
+		t.Error(err)
+	}
+}
+
+// eagerTiles returns a target that tiles tiny graphs.
+func eagerTiles() plan.Target {
+	target := suite.Eager()
+	target.LongestTAD = 1 << 20
+	return target
+}
+
+// Tiles read their positions from a constant, which is the only kind that a body's step does not pass in.
+func TestBodiesRunInTiles(t *testing.T) {
+	c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(5, 6))}
+	const length = 24
+	x, places := c.feed(1, length, 3), c.Graph.Iota(length)
+	last, _ := graph.Scan([]*graph.Node{x}, []*graph.Node{c.Graph.Iota(2)}, func(state, ahead []*graph.Node) (next, y []*graph.Node) {
+		seen := places.Sub(ahead[0]).LessEqual(places.Unsqueeze(1))
+		return []*graph.Node{graph.Attention(state[0], x, x, &graph.AttentionOptions{Mask: seen})}, nil
+	})
+	c.Fetch(last...)
+	emitter := kernels.Emitters()[0]
+	if err := suite.Check(c.Case, cpu.NewDeviceFor(2, emitter, eagerTiles()), suite.FencedFor(emitter, eagerTiles())); err != nil {
 		t.Error(err)
 	}
 }

@@ -64,7 +64,7 @@ func (s *Step) Bodies() []Body {
 	return nil
 }
 
-// Port returns the port of one of the body's buffers, or false for a temporary.
+// Port returns the port of one of the body's buffers, or false for one in the body's own memory.
 func (b *Body) Port(buffer *Buffer) (Port, bool) {
 	switch buffer.Home {
 	case Feed:

@@ -240,7 +240,7 @@ func (d fencedDriver) RunBody(body, trip int) error {
 	return d.bodies[body].run(d.Context, func(b *plan.Buffer) unsafe.Pointer {
 		port, ok := c.Bodies[body].Port(b)
 		if !ok {
-			return nil
+			return bound(b, nil)
 		}
 		buffer, offset := c.Locate(port, trip)
 		return unsafe.Add(d.Buffers[buffer], offset)
