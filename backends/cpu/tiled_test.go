@@ -178,3 +178,21 @@ func TestBodiesRunInTiles(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+// A pointer outside every allocation stops the program, if the collector happens to see it.
+func TestTilesStartInsideTheirBuffers(t *testing.T) {
+	for axis := range 2 {
+		c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(7, 8))}
+		x := c.feed(2, 24, 3)
+		c.Fetch(graph.Attention(x.Step(axis, -1), x, x, nil))
+		for _, s := range planFor(t, c.Case, eagerTiles()).Steps {
+			for tile := 1; tile < s.Tiling.Tiles(); tile++ {
+				for i, b := range s.Buffers {
+					if offset := s.Tiling.Offset(i, tile); offset < 0 || offset >= b.Len() {
+						t.Fatalf("tile %d starts at element %d of %d", tile, offset, b.Len())
+					}
+				}
+			}
+		}
+	}
+}

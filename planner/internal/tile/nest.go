@@ -174,7 +174,7 @@ func split(k *loop.Kernel, v *loop.Value, part axisPart, length int) affine.Map 
 }
 
 // cut returns the nest with one more loop, over count tiles of a length along a dimension, from start.
-// It returns nil if an address cannot follow.
+// It returns nil if an address cannot follow the tiles.
 func (n *nest) cut(d *dimension, start, length, count int) *nest {
 	c := &cutter{from: n, to: &nest{counts: append(slices.Clone(n.counts), count)}, dimension: d, length: length, places: map[placeKey]int{}}
 	c.to.summed, c.to.parallel = map[int]bool{}, n.parallel
@@ -205,13 +205,21 @@ func (n *nest) cut(d *dimension, start, length, count int) *nest {
 			}
 		}))
 	}
-	if c.failed {
+	if c.failed || slices.ContainsFunc(c.to.operands, c.to.leavesBuffer) {
 		return nil
 	}
 	if len(c.to.summed) == 0 {
 		c.to.parallel++
 	}
 	return c.to
+}
+
+// leavesBuffer reports whether some tile would count an operand's addresses from outside its memory, as when a view
+// walks it backwards. Kernels hold that origin as a pointer, which Go allows only inside an allocation.
+func (n *nest) leavesBuffer(o operand) bool {
+	first, last := affine.Map{Dims: n.counts, Strides: o.moves}.Reach()
+	low, high := o.Reach()
+	return first < low || last > high
 }
 
 // A cutter gives the accesses of a cut nest their operands. A buffer has one for each way that it moves.
