@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -193,6 +194,28 @@ func TestTilesStartInsideTheirBuffers(t *testing.T) {
 					}
 				}
 			}
+		}
+	}
+}
+
+// The gradient of Max looks for the elements that equal it, and would find none in a product that rounded differently.
+func TestAComparedProductIsComputedOnce(t *testing.T) {
+	for _, compared := range []bool{false, true} {
+		c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(9, 10))}
+		a, b := c.feed(3, 25, 3), c.feed(3, 25, 3)
+		scores := a.MatMul(b.Transpose(0, 2, 1))
+		y := scores.LogSumExp(2)
+		if compared {
+			y = scores.Max(2)
+		}
+		for range 60 { // so that the gradient comes much later
+			y = y.Sin()
+		}
+		c.Fetch(graph.Grad(y.Sum(), a, b)...)
+		var passes strings.Builder
+		p := (*planner.Plan)(box.New(*planFor(t, c.Case, eagerTiles())))
+		if err := p.WritePasses(t.Context(), &passes); err != nil || strings.Contains(passes.String(), "== recompute") == compared {
+			t.Errorf("where compared is %v the passes are\n%v%v", compared, &passes, err)
 		}
 	}
 }

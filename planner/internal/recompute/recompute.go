@@ -46,7 +46,7 @@ func Recompute(p *tir.Program, target plan.Target) bool {
 	if target.GPU || !slices.ContainsFunc(p.Values, isWorthIt) {
 		return false
 	}
-	r := &pass{chains: map[*tir.Value]*chained{}}
+	r, compared := &pass{chains: map[*tir.Value]*chained{}}, comparedValues(p)
 	for _, v := range p.Values {
 		own := &chained{latest: v, lastUse: v.ID}
 		for i, arg := range v.Args {
@@ -57,7 +57,7 @@ func Recompute(p *tir.Program, target plan.Target) bool {
 		}
 		switch {
 		case own.distance == 0:
-			if isWorthIt(v) {
+			if isWorthIt(v) && !compared[v.ID] {
 				r.chains[v] = own
 			}
 		case v.IsProduct() && own.isAgain:
@@ -78,6 +78,24 @@ func Recompute(p *tir.Program, target plan.Target) bool {
 	p.Values = r.values
 	p.Prune()
 	return true
+}
+
+// comparedValues marks, by ID, the values that reach a comparison of two computed operands with no sum on the way.
+// Such a product is never made again. Another loop may round its copy differently, and the gradient of Max would
+// then find no element that equals the maximum.
+func comparedValues(p *tir.Program) []bool {
+	compared := make([]bool, len(p.Values))
+	for _, v := range slices.Backward(p.Values) {
+		compares := v.Kind == tir.Apply && v.Op.Row().Class == ir.Comparison &&
+			v.Args[0] != v.Args[1] && v.Args[0].Kind != tir.Literal && v.Args[1].Kind != tir.Literal
+		passesOn := !v.Reduces() || v.Op == ir.Max || v.Op == ir.Min
+		if compares || compared[v.ID] && passesOn {
+			for _, arg := range v.Args {
+				compared[arg.ID] = true
+			}
+		}
+	}
+	return compared
 }
 
 // isPairwise reports whether v is a product of many short rows by many short columns.
