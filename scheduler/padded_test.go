@@ -237,3 +237,20 @@ func TestAPaddedPlanShowsTheTrueLengths(t *testing.T) {
 		}
 	}
 }
+
+func TestADimThatDividesByZeroFailsInABucketToo(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", tensor.Float32, "n")
+	y := x.Mul(g.DimValue(x.Dim(0).FloorDiv(x.Dim(0).Sub(125))).Cast(tensor.Float32))
+	for range 100 {
+		y = y.Sin()
+	}
+	rt := scheduler.New(g, nil)
+	t.Cleanup(func() { _ = rt.Close() })
+	program, err := rt.Compile(graph.Func{Outputs: []*graph.Node{y}})
+	expect.Success(t, err)
+	err = program.Run(t.Context(), x.From(tensor.Of(make([]float32, 125))), y.Into(new(tensor.Tensor)))
+	if !errors.Is(err, graph.ErrShape) {
+		t.Errorf("got %v", err)
+	}
+}

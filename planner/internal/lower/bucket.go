@@ -42,6 +42,7 @@ func (l *lowering) dimValue(d ir.Dim, dims []int) *tir.Value {
 	place := slices.IndexFunc(b.lengths, d.Equal)
 	if place < 0 {
 		place, b.lengths = len(b.lengths), append(b.lengths, d)
+		b.conditions.Add(ir.Condition{A: d, B: ir.Fixed(math.MaxInt), OrLess: true}) // it has a value: no divisor is zero
 	}
 	if place >= mostLengths {
 		l.err, place = plan.ErrNoBucket, 0
