@@ -254,3 +254,20 @@ func TestADimThatDividesByZeroFailsInABucketToo(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAPaddedSortNeedsNoPositions(t *testing.T) {
+	g := graph.New()
+	x := g.Input("x", tensor.Float32, 1, "rows", 32)
+	y := x.Sort(2)
+	for range 100 {
+		y = y.Sin()
+	}
+	rt := scheduler.New(g, nil)
+	t.Cleanup(func() { _ = rt.Close() })
+	program, err := rt.Compile(graph.Func{Outputs: []*graph.Node{y}})
+	expect.Success(t, err)
+	p, err := program.Plan(x.From(tensor.Of(make([]float32, 125*32), 1, 125, 32)))
+	if expect.Success(t, err); !strings.Contains(p.String(), "padded to") || strings.Contains(p.String(), "TopK") {
+		t.Errorf("the plan is\n%v", p)
+	}
+}

@@ -112,7 +112,9 @@ func (l *lowering) maskOperands(n *ir.Node, args []operand) bool {
 		fallthrough
 	case ir.Take, ir.TakeAlong:
 		args[1] = l.withinLength(args[1], n.Args[0].Shape[n.Axes[0]])
-		mask(1, all(1), number(0))
+		if !l.inRange(args[1], args[0].Dims[n.Axes[0]]) { // the padding must pass the check too
+			mask(1, all(1), number(0))
+		}
 	case ir.TopK, ir.Shuffle, ir.Unfold, ir.Fold:
 		return !slices.ContainsFunc(n.Axes, func(axis int) bool { return alongPadding(axis) || l.isPadded(n.Shape[axis]) })
 	case ir.Conv, ir.ConvTranspose: // only the batch

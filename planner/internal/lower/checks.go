@@ -27,7 +27,7 @@ func (l *lowering) checkOperands(n *ir.Node, args []operand) {
 			l.failIf(l.Binary(ir.Less, y, l.Like(y, 0)), ir.ErrValue, "an integer has a negative exponent")
 		}
 	case ir.Take, ir.TakeAlong, ir.ScatterAdd, ir.ScatterAddAlong, ir.Scatter, ir.ScatterAlong:
-		if bound, limit := l.facts.Of(args[1].value).Bound, args[0].Dims[n.Axes[0]]; bound == 0 || bound > limit {
+		if limit := args[0].Dims[n.Axes[0]]; !l.inRange(args[1], limit) {
 			l.failIf(l.outside(l.indices(args[1]), limit), ir.ErrIndex, "an index is outside [0, %d)", limit)
 		}
 	case ir.Shuffle:
@@ -35,6 +35,12 @@ func (l *lowering) checkOperands(n *ir.Node, args []operand) {
 			l.checkOrder(l.indices(args[1]))
 		}
 	}
+}
+
+// inRange reports whether indices are known to lie in [0, limit), whatever the data.
+func (l *lowering) inRange(indices operand, limit int) bool {
+	bound := l.facts.Of(indices.value).Bound
+	return 0 < bound && bound <= limit
 }
 
 // outside is true where an index is negative or at least limit.
