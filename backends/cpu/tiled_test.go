@@ -58,13 +58,15 @@ func (c *chain) perceptron() *graph.Node {
 	width, hidden := c.between(2, 9), c.between(8, 40)
 	x := c.feed(c.between(1, 3), c.between(5, 40), width)
 	h := x.MatMul(c.feed(width, hidden)).Add(c.feed(hidden)).Tanh()
-	switch c.between(0, 4) {
+	switch c.between(0, 5) {
 	case 0:
 		h = h.Softmax(c.between(0, 2))
 	case 1:
 		h = h.Sub(h.Slice(1, 0, 1)) // every tile would need the first
 	case 2:
 		h = h.Step(c.between(0, 2), -1)
+	case 3:
+		h = h.Dropout(c.Graph.Key(1), 0.25)
 	}
 	return h.MatMul(c.feed(hidden, width)).Add(x)
 }
@@ -139,6 +141,17 @@ func TestAttentionTakesLinearMemory(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestDropoutRunsInTiles(t *testing.T) {
+	const heads, length, width = 4, 2048, 32
+	c := &chain{Case: sample.New(), random: rand.New(rand.NewPCG(1, 2))}
+	x := c.feed(heads, length, width)
+	y := x.MatMul(x.Transpose(0, 2, 1)).Softmax(2).Dropout(c.Graph.Key(1), 0.1).MatMul(x)
+	c.Fetch(graph.Grad(y.Square().Sum(), x)...)
+	if _, bytes := tiledSteps(t, c.Case, kernels.Target(kernels.Emitters()[0])); bytes > 12*heads*length*width*tensor.Float32.Size() {
+		t.Errorf("it takes %d bytes of temporaries", bytes)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tadpole/tadpole/internal/ir"
 	"github.com/tadpole/tadpole/internal/loop"
 	"github.com/tadpole/tadpole/internal/plan"
 	"github.com/tadpole/tadpole/planner/internal/affine"
@@ -197,13 +198,21 @@ func (n *nest) cut(d *dimension, start, length, count int) *nest {
 				trivial = append(trivial, axis)
 			}
 		}
-		c.to.kernels = append(c.to.kernels, k.Rewrite(axes, func(v *loop.Value) {
-			if v.At.Strides != nil {
-				stride := v.At.Strides[part.axis] * part.steps
-				at := c.moved(v, sliced(v), stride, start).Without(trivial...)
-				v.At = loop.Address{Offset: at.Offset, Strides: at.Strides}
+		indexMoves := map[int]int{}
+		tile := k.Rewrite(axes, func(v *loop.Value) {
+			if v.At.Strides == nil {
+				return
 			}
-		}))
+			at, stride := sliced(v), v.At.Strides[part.axis]*part.steps
+			if v.Form == loop.Index {
+				indexMoves[v.ID] = stride * length
+			} else {
+				at = c.moved(v, at, stride, start)
+			}
+			at = at.Without(trivial...)
+			v.At = loop.Address{Offset: at.Offset, Strides: at.Strides}
+		})
+		c.to.kernels = append(c.to.kernels, c.to.withOrigins(tile, indexMoves))
 	}
 	if c.failed || slices.ContainsFunc(c.to.operands, c.to.leavesBuffer) {
 		return nil
@@ -235,12 +244,6 @@ type placeKey struct{ operand, move int }
 
 // moved points v at its operand in the new nest, and returns its address there.
 func (c *cutter) moved(v *loop.Value, at affine.Map, stride, start int) affine.Map {
-	if v.Form == loop.Index {
-		if stride != 0 {
-			c.tabulate(v, at, stride)
-		}
-		return at
-	}
 	o, move := c.from.operands[v.Buffer], stride*c.length
 	if o.local { // every tile takes the same memory, which has no room for the others
 		whole := c.dimension.length
@@ -261,20 +264,35 @@ func (c *cutter) moved(v *loop.Value, at affine.Map, stride, start int) affine.M
 	return at
 }
 
-// tabulate turns an Index that differs from tile to tile, as a causal mask's does, into a load from 0, 1, 2...
-func (c *cutter) tabulate(v *loop.Value, at affine.Map, stride int) {
-	const longest = 1 << 17
-	count := c.to.counts[len(c.to.counts)-1]
-	low, high := at.Then(affine.Line(count, stride*c.length)).Reach()
-	if c.failed = c.failed || low < 0 || high >= longest; c.failed {
-		return
+// withOrigins returns k with each Index counted from its tile's origin, as a causal mask's and a dropout's must be.
+// moves says, by value, how far that is from one tile to the next. The kernel loads it from a table.
+func (n *nest) withOrigins(k *loop.Kernel, moves map[int]int) *loop.Kernel {
+	out, copies := &loop.Kernel{Axes: k.Axes, Kind: k.Kind}, make([]*loop.Value, len(k.Values))
+	for id, v := range k.Values {
+		twin := *v
+		twin.Args = slices.Clone(v.Args)
+		for i, arg := range v.Args {
+			twin.Args[i] = copies[arg.ID]
+		}
+		if copies[id] = out.Add(&twin); moves[id] != 0 {
+			origin := out.Add(&loop.Value{
+				Form: loop.Load, Type: tensor.Int64, Buffer: n.addOrigins(moves[id]), At: loop.Address{Strides: make([]int, len(k.Axes))},
+			})
+			copies[id] = out.Add(&loop.Value{Form: loop.Apply, Op: ir.Add, Type: tensor.Int64, Args: []*loop.Value{&twin, origin}})
+		}
 	}
-	numbers := make([]int64, high+1)
-	for i := range numbers {
-		numbers[i] = int64(i)
+	return out
+}
+
+// addOrigins adds a constant that holds 0, move, 2*move... for the tiles of the innermost loop, and returns its place.
+func (n *nest) addOrigins(move int) int {
+	level := len(n.counts) - 1
+	origins := make([]int64, n.counts[level])
+	for tile := range origins {
+		origins[tile] = int64(tile * move)
 	}
-	b := &plan.Buffer{Home: plan.Constant, Type: tensor.Int64, Value: tensor.Of(numbers), Node: c.from.operands[0].Node}
-	b.Dims, b.Strides = []int{len(numbers)}, []int{1}
-	moves := append(make([]int, len(c.from.counts)), stride*c.length)
-	v.Form, v.Buffer, c.to.operands = loop.Load, len(c.to.operands), append(c.to.operands, operand{Buffer: b, moves: moves, size: len(numbers)})
+	b := &plan.Buffer{Home: plan.Constant, Type: tensor.Int64, Value: tensor.Of(origins), Node: n.operands[0].Node}
+	b.Dims, b.Strides = []int{len(origins)}, []int{1}
+	n.operands = append(n.operands, operand{Buffer: b, moves: append(make([]int, level), 1), size: len(origins)})
+	return len(n.operands) - 1
 }
