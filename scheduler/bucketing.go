@@ -158,6 +158,7 @@ func (b *bucketing) choose(c *choice) bool {
 	for ; width >= b.Step; width /= 2 {
 		// Lengths that must keep their differences, as a decoder's past and total do, all gain what the least does.
 		for _, together := range [...]bool{false, true} {
+			// set gives room the bucket's longest lengths less below, and reports whether the longest are not the run's.
 			set := func(below int) (padded bool) {
 				for _, d := range c.dims {
 					length, _ := c.actual.Eval(d)

@@ -2,8 +2,8 @@
 // one tile before it takes the next. A temporary then needs room for a tile only, in the cache of the worker that
 // has it. That is how attention runs with no [length, length] buffer, however it is spelled.
 //
-// The pass looks at addresses alone. It needs a way to cut every kernel along an Outer axis such that each tile reads
-// just what the same tile of an earlier kernel wrote.
+// The pass looks at addresses alone. It needs a way to cut every kernel, along an Outer axis or a product's depth,
+// such that each tile reads just what the same tile of an earlier kernel wrote.
 package tile
 
 import (
@@ -29,7 +29,7 @@ type merger struct {
 type tiler struct {
 	target plan.Target
 	steps  []*plan.Step
-	// users holds the steps that touch each buffer, in order, and pinned the buffers that outlive them.
+	// users holds the steps that touch each buffer, in order, and pinned the variables' new values, which outlive them.
 	users  map[*plan.Buffer][]int
 	pinned map[*plan.Buffer]bool
 	// mergerOf is by step.
@@ -57,7 +57,7 @@ func Tile(ctx context.Context, chosen loops.Chosen, target plan.Target) (changed
 		if err := ctx.Err(); err != nil {
 			return false, err
 		}
-		changed = t.tryToHide(b) || changed
+		changed = t.mergeUsers(b) || changed
 	}
 	list.Steps = t.merged()
 	return changed, nil
@@ -75,8 +75,8 @@ func (t *tiler) index(list *steps.List) {
 	}
 }
 
-// tryToHide merges all the steps that touch a temporary, with those that they are merged with, if that gains.
-func (t *tiler) tryToHide(b *plan.Buffer) bool {
+// mergeUsers merges all the steps that touch a temporary, with those that they are merged with, if that gains.
+func (t *tiler) mergeUsers(b *plan.Buffer) bool {
 	users := t.users[b]
 	if users[len(users)-1]-users[0] >= longestRun {
 		return false
@@ -119,16 +119,16 @@ func (t *tiler) mayMerge(members []int) bool {
 			return false
 		}
 		for i, b := range s.Buffers {
-			overtaken := func(user int) bool { // which may itself have been moved later, never earlier
+			if b.Home != plan.Temporary && b.Home != plan.Result { // no step writes the others yet
+				continue
+			}
+			overtaken := func(user int) bool { // a step that needs b before the last member runs
 				return user > id && user < last && !slices.Contains(members, user)
 			}
 			late := func(user int) bool { // a producer that has been moved past the last
 				m := t.mergerOf[user]
 				return user < id && m != nil && !slices.Contains(members, user) && m.steps[len(m.steps)-1] > last &&
 					t.steps[user].Writes(slices.Index(t.steps[user].Buffers, b))
-			}
-			if b.Home != plan.Temporary && b.Home != plan.Result {
-				continue
 			}
 			if s.Writes(i) && (t.pinned[b] || slices.ContainsFunc(t.users[b], overtaken)) || slices.ContainsFunc(t.users[b], late) {
 				return false
