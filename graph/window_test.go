@@ -108,7 +108,7 @@ func windowMistakes() []mistake {
 		{"ConvTranspose", value, "output padding", func() node { return x.ConvTranspose(whole, &conv{OutputPadding: []int{1}}) }},
 		{"MaxPool", shape, ofX, func() node { return x.MaxPool([]int{2}, nil) }},
 		{"MaxPool", shape, ofX, func() node { return x.MaxPool([]int{8, 8}, &pool{Pads: []int{1, 1}}) }},
-		{"MaxPool", value, "must be from 1 to 16777216", func() node { return x.MaxPool([]int{1, 1 << 40}, nil) }},
+		{"MaxPool", value, "must be from 1 to 16777216", func() node { return x.MaxPool([]int{1, 1 << 30}, nil) }},
 		{"MaxPool", value, "a pad of 2 must be less", func() node { return x.MaxPool(two, &pool{Pads: two}) }},
 		{"AveragePool", dtype, "(int32[1 4 5 5])", func() node { return i.AveragePool(two, nil) }},
 		{"Resize", shape, ofX, func() node { return x.Resize(nil) }},
