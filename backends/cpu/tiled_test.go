@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -124,7 +125,7 @@ func TestTiledStepsAreRight(t *testing.T) {
 
 func TestAttentionTakesLinearMemory(t *testing.T) {
 	const heads, width = 4, 32
-	for _, length := range []int{700, 1024, 1100, 1300, 1500, 2039, 8192} {
+	for _, length := range []int{700, 1024, 1100, 1300, 1500, 2039, 125 * strconv.IntSize} {
 		for layers := range 3 {
 			c := sample.New()
 			x := c.Graph.Input("x", tensor.Float32, heads, length, width)
