@@ -151,8 +151,14 @@ func TestDropoutRunsInTiles(t *testing.T) {
 	x := c.feed(heads, length, width)
 	y := x.MatMul(x.Transpose(0, 2, 1)).Softmax(2).Dropout(c.Graph.Key(1), 0.1).MatMul(x)
 	c.Fetch(graph.Grad(y.Square().Sum(), x)...)
-	if _, bytes := tiledSteps(t, c.Case, kernels.Target(kernels.Emitters()[0])); bytes > 12*heads*length*width*tensor.Float32.Size() {
-		t.Errorf("it takes %d bytes of temporaries", bytes)
+	for _, emitter := range kernels.Emitters() {
+		most := 12 * heads * length * width * tensor.Float32.Size()
+		if emitter != "avx512" { // the others' plans keep the mask for the gradient, at a byte for each score
+			most += heads * length * length
+		}
+		if _, bytes := tiledSteps(t, c.Case, kernels.Target(emitter)); bytes > most {
+			t.Errorf("on %s it takes %d bytes of temporaries", emitter, bytes)
+		}
 	}
 }
 
