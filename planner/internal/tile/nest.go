@@ -27,30 +27,33 @@ type nest struct {
 type operand struct {
 	*plan.Buffer
 	moves []int
-	// shared says that one kernel writes the buffer and another touches it, and local that no other step does.
-	written, shared, local bool
+	// shared says that the nest both writes and reads the buffer, and local that no other step touches it.
+	shared, local bool
 	// size is the buffer's elements, or a tile's if it is local.
 	size int
 }
 
 func (t *tiler) newNest(members []int) *nest {
-	n, read := &nest{}, map[*plan.Buffer]bool{}
+	n := &nest{}
 	for _, id := range members {
 		s := t.steps[id]
-		for _, k := range s.Kernels {
-			n.kernels = append(n.kernels, k.Rewrite(k.Axes, func(v *loop.Value) {
-				if isAccess(v) {
-					v.Buffer = n.place(s.Buffers[v.Buffer])
-					o := &n.operands[v.Buffer]
-					o.written, read[o.Buffer] = o.written || v.Form == loop.Store, read[o.Buffer] || v.Form == loop.Load
-				}
-			}))
-		}
+		n.add(s.Kernels, func(i int) *plan.Buffer { return s.Buffers[i] })
 	}
 	outside := func(user int) bool { return !slices.Contains(members, user) }
+	read, written := make([]bool, len(n.operands)), make([]bool, len(n.operands))
+	for _, k := range n.kernels {
+		for _, v := range k.Values {
+			switch v.Form {
+			case loop.Load:
+				read[v.Buffer] = true
+			case loop.Store:
+				written[v.Buffer] = true
+			}
+		}
+	}
 	for i := range n.operands {
 		o := &n.operands[i]
-		o.shared = o.written && read[o.Buffer]
+		o.shared = read[i] && written[i]
 		o.local = o.shared && o.Home == plan.Temporary && !slices.ContainsFunc(t.users[o.Buffer], outside)
 	}
 	return n
@@ -69,17 +72,15 @@ func (n *nest) withoutStrays() (linked *nest, strays []*loop.Kernel) {
 	return linked, strays
 }
 
-// with returns a nest of other kernels over n's operands, which has just those that they touch. Neither has been cut.
-func (n *nest) with(kernels []*loop.Kernel) *nest {
-	other := &nest{}
+// add appends kernels to a nest that has not been cut. buffer gives what their Buffer fields stand for.
+func (n *nest) add(kernels []*loop.Kernel, buffer func(int) *plan.Buffer) {
 	for _, k := range kernels {
-		other.kernels = append(other.kernels, k.Rewrite(k.Axes, func(v *loop.Value) {
+		n.kernels = append(n.kernels, k.Rewrite(k.Axes, func(v *loop.Value) {
 			if isAccess(v) {
-				v.Buffer = other.place(n.operands[v.Buffer].Buffer)
+				v.Buffer = n.place(buffer(v.Buffer))
 			}
 		}))
 	}
-	return other
 }
 
 // place returns where a buffer is among the operands of a nest that has not been cut, and adds it if it is new.

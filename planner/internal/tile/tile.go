@@ -38,12 +38,15 @@ type tiler struct {
 
 // Tile merges steps where that pays, and reports whether it did anywhere.
 func Tile(ctx context.Context, chosen loops.Chosen, target plan.Target) (changed bool, err error) {
+	if target.GPU {
+		return false, nil
+	}
 	list := chosen.List
 	t := &tiler{target: target, steps: list.Steps, users: map[*plan.Buffer][]int{}, pinned: map[*plan.Buffer]bool{}}
 	var large []*plan.Buffer
 	for _, s := range list.Steps {
 		for _, b := range s.Buffers {
-			if !target.GPU && b.Home == plan.Temporary && b.Bytes() > 4*target.Cached && t.users[b] == nil {
+			if b.Home == plan.Temporary && b.Bytes() > 4*target.Cached && t.users[b] == nil {
 				large, t.users[b] = append(large, b), []int{}
 			}
 		}

@@ -74,7 +74,8 @@ func (n *nest) bestTiling(target plan.Target) (best *tiling) {
 		for _, i := range slices.Sorted(maps.Keys(best.nests[0].summed)) {
 			strays = append(strays, zeroing(uncut.kernels[i]))
 		}
-		best.apart = uncut.with(strays)
+		best.apart = &nest{}
+		best.apart.add(strays, func(i int) *plan.Buffer { return uncut.operands[i].Buffer })
 	}
 	return best
 }
