@@ -238,18 +238,24 @@ func TestAPaddedPlanShowsTheTrueLengths(t *testing.T) {
 	}
 }
 
+// bucketed compiles y under enough further nodes that its lengths share plans, and returns that output too.
+func bucketed(t *testing.T, y *graph.Node) (*scheduler.Program, *graph.Node) {
+	for range 100 {
+		y = y.Sin()
+	}
+	rt := scheduler.New(y.Graph(), nil)
+	t.Cleanup(func() { _ = rt.Close() })
+	program, err := rt.Compile(graph.Func{Outputs: []*graph.Node{y}})
+	expect.Success(t, err)
+	return program, y
+}
+
 func TestADimThatDividesByZeroFailsInABucketToo(t *testing.T) {
 	g := graph.New()
 	x := g.Input("x", tensor.Float32, "n")
 	y := x.Mul(g.DimValue(x.Dim(0).FloorDiv(x.Dim(0).Sub(125))).Cast(tensor.Float32))
-	for range 100 {
-		y = y.Sin()
-	}
-	rt := scheduler.New(g, nil)
-	t.Cleanup(func() { _ = rt.Close() })
-	program, err := rt.Compile(graph.Func{Outputs: []*graph.Node{y}})
-	expect.Success(t, err)
-	err = program.Run(t.Context(), x.From(tensor.Of(make([]float32, 125))), y.Into(new(tensor.Tensor)))
+	program, y := bucketed(t, y)
+	err := program.Run(t.Context(), x.From(tensor.Of(make([]float32, 125))), y.Into(new(tensor.Tensor)))
 	if !errors.Is(err, graph.ErrShape) {
 		t.Errorf("got %v", err)
 	}
@@ -258,14 +264,7 @@ func TestADimThatDividesByZeroFailsInABucketToo(t *testing.T) {
 func TestAPaddedSortNeedsNoPositions(t *testing.T) {
 	g := graph.New()
 	x := g.Input("x", tensor.Float32, 1, "rows", 32)
-	y := x.Sort(2)
-	for range 100 {
-		y = y.Sin()
-	}
-	rt := scheduler.New(g, nil)
-	t.Cleanup(func() { _ = rt.Close() })
-	program, err := rt.Compile(graph.Func{Outputs: []*graph.Node{y}})
-	expect.Success(t, err)
+	program, _ := bucketed(t, x.Sort(2))
 	p, err := program.Plan(x.From(tensor.Of(make([]float32, 125*32), 1, 125, 32)))
 	if expect.Success(t, err); !strings.Contains(p.String(), "padded to") || strings.Contains(p.String(), "TopK") {
 		t.Errorf("the plan is\n%v", p)
